@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TORCH := torch==2.13.0
+# PyPI's Linux build of PyTorch brings gigabytes of CUDA libraries that nothing here needs.
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+
+.PHONY: demo test lint models accuracy bench
+
+demo: .venv/.runtime
+	$(BIN)/stirwave demo $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/.runtime: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.dev: .venv/.runtime
+	$(BIN)/pip install --quiet --retries 1 --extra-index-url $(TORCH_INDEX) '$(TORCH)'
+	$(BIN)/pip install --quiet --editable '.[train,plot,dev]'
+	touch $@
+
+# The long jobs, one file a subject. Each adds its part to `models`, `accuracy` or `bench`.
+include $(wildcard mk/*.mk)

@@ -1,0 +1,1 @@
+"""Reads CSI from an Intel 5300 host and forwards it, undecoded, to the daemon."""

@@ -1,0 +1,152 @@
+"""Finds the CSI records in log bytes.
+
+A log has no magic number or checksum, but a CSI record states its size three times: in its frame,
+in its shape and in its matrix length. One regular expression finds the headers where all three
+agree, so the next good record after damage is found at C speed and without NumPy. What lies between
+two CSI records is either a chain of the driver's other records, or damage.
+
+Here a record is always framed as in a log: a big-endian length, the code, then the body.
+"""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+CSI_CODE = 0xBB
+DRIVER_CODES = frozenset({0xC0, 0xC1, 0xC3, 0xD0, 0x1C, 0xC5, 0xD1, 0xD2})
+HEADER_BYTES = 23
+CHUNK_BYTES = 1 << 18
+_LONGEST_RECORD = 2 + 0xFFFF
+
+
+def matrix_bytes(rx_antennas: int, tx_streams: int) -> int:
+    return 60 * rx_antennas * tx_streams + 12
+
+
+def _header_pattern(rx_antennas: int, tx_streams: int) -> bytes:
+    size = matrix_bytes(rx_antennas, tx_streams)
+    return b"%s.{8}%s.{6}%s" % (
+        re.escape(struct.pack(">HB", size + HEADER_BYTES - 2, CSI_CODE)),
+        re.escape(bytes([rx_antennas, tx_streams])),
+        re.escape(struct.pack("<H", size)),
+    )
+
+
+def _record_pattern() -> re.Pattern[bytes]:
+    shapes = [(rx, tx) for rx in (3, 2, 1) for tx in (1, 2, 3)]
+    any_header = b"|".join(_header_pattern(*shape) for shape in shapes)
+    next_record = rb"[\0-\2][\x11\x3d\x5d\x89\x99\xd5]\xbb|[\0-\x0f].\xc1"
+    # A log that was cut short and then joined to another has a header inside its last record.
+    # Looking for one is slow, so it is done only where no record follows.
+    records = (
+        b"%s(?:.{%d}(?=%s)|(?:(?!%s).){%d})"
+        % (_header_pattern(*shape), size, next_record, any_header, size)
+        for shape in shapes
+        for size in [2 + matrix_bytes(*shape)]
+    )
+    return re.compile(b"(%s)" % b"|".join(records), re.DOTALL)
+
+
+_RECORD = _record_pattern()
+_LONGEST_CSI_RECORD = HEADER_BYTES + matrix_bytes(3, 3)
+
+
+@dataclass
+class Framer:
+    """Splits a stream of log bytes, fed in any pieces, into CSI records, and counts the rest."""
+
+    other_records: Counter[int] = field(default_factory=Counter)
+    damaged_bytes: int = 0
+    damaged_places: int = 0
+    first_damage_offset: int | None = None
+    cut_off_bytes: int = 0
+    _pending: bytes = b""
+    _offset: int = 0
+    _inside_damage: bool = False
+
+    def feed(self, data: bytes) -> list[bytes]:
+        """The records that `data` completes, but for the last, which what follows may discredit."""
+        *parts, tail = _RECORD.split(self._pending + data)
+        held = parts.pop() if parts and len(tail) <= _LONGEST_RECORD else b""
+        records = self._accept(parts)
+        if len(tail) > _LONGEST_RECORD:
+            tail = self._shorten(tail)
+        self._pending = held + tail
+        return records
+
+    def finish(self) -> list[bytes]:
+        """The last records. Bytes of a record that the log's end cut off are not damage."""
+        *parts, tail = _RECORD.split(self._pending)
+        self._pending = b""
+        records = self._accept(parts)
+        rest = self._skip_other_records(tail)
+        is_cut_off = len(rest) < 3 or (
+            rest[2] in {CSI_CODE, *DRIVER_CODES} and len(rest) < 2 + (rest[0] << 8 | rest[1])
+        )
+        if is_cut_off and not self._inside_damage:
+            self.cut_off_bytes = len(rest)
+        else:
+            self._count_damage(len(rest))
+        return records
+
+    def read(self, log: BinaryIO) -> Iterator[list[bytes]]:
+        """All the records of an open log, in non-empty lists of bounded size."""
+        while data := log.read(CHUNK_BYTES):
+            if records := self.feed(data):
+                yield records
+        if records := self.finish():
+            yield records
+
+    def _accept(self, parts: list[bytes]) -> list[bytes]:
+        """`parts` alternates between what lies before a record, and the record."""
+        gaps, records = parts[::2], parts[1::2]
+        if self._inside_damage or any(gaps):
+            for gap, record in zip(gaps, [*records, b""]):
+                if gap and (rest := self._skip_other_records(gap)):
+                    self._count_damage(len(rest))
+                self._inside_damage = False
+                self._offset += len(record)
+        else:
+            self._offset += sum(map(len, records))
+        return records
+
+    def _skip_other_records(self, gap: bytes) -> bytes:
+        """Counts the records at the start of `gap`, and returns the bytes after them."""
+        position = 0
+        while not self._inside_damage and position + 3 <= len(gap):
+            end = position + 2 + (gap[position] << 8 | gap[position + 1])
+            code = gap[position + 2]
+            # Any noise has a length and a code, so an unknown code must at least fill the gap.
+            known = code in DRIVER_CODES or (code != CSI_CODE and end == len(gap))
+            if not known or not position + 2 < end <= len(gap):
+                break
+            self.other_records[code] += 1
+            position = end
+        self._offset += position
+        return gap[position:]
+
+    def _shorten(self, tail: bytes) -> bytes:
+        """Keeps memory bounded in a long stretch without CSI."""
+        rest = self._skip_other_records(tail)
+        if len(rest) <= _LONGEST_RECORD:
+            return rest
+        self._count_damage(len(rest) - _LONGEST_CSI_RECORD)
+        return rest[-_LONGEST_CSI_RECORD:]
+
+    def _count_damage(self, size: int) -> None:
+        if self.first_damage_offset is None:
+            self.first_damage_offset = self._offset
+        self.damaged_places += not self._inside_damage
+        self._inside_damage = True
+        self.damaged_bytes += size
+        self._offset += size
+
+
+def split_records(data: bytes) -> list[bytes]:
+    """The CSI records in bytes that hold whole records, such as one batch."""
+    return _RECORD.findall(data)

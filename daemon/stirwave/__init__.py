@@ -1,0 +1,1 @@
+"""Real-time Wi-Fi sensing from Intel 5300 CSI."""

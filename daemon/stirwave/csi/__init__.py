@@ -1,0 +1,1 @@
+"""From raw records to blocks of decoded CSI on one time grid."""

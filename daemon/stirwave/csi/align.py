@@ -1,0 +1,168 @@
+"""Puts all links on one time grid, and cuts it into blocks.
+
+Records wait in a queue per link. Only a tick closes blocks: those that every awaited link has
+passed, and those older than the lateness bound. A link that missed that bound is not awaited again
+until it delivers, so a cut link holds the others up once. A long silence on all links, a clock step
+or the end of input ends the segment, and the next one starts at the next record.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stirwave.csi.block import BLOCK_US, Block, decode_block
+from stirwave.csi.clock import US_PER_S, LinkClock
+from stirwave.csi.records import headers, stack_records
+
+LATENESS_US = US_PER_S // 2
+SEGMENT_GAP_US = 5 * US_PER_S
+_NO_PACKETS = (np.zeros(0, np.int64), stack_records([]))
+
+
+@dataclass(frozen=True)
+class SegmentEnd:
+    t_us: int
+
+
+@dataclass
+class LinkCounts:
+    """What became of a link's records. With those still queued, they add up to those received."""
+
+    received: int = 0
+    sensed: int = 0
+    late: int = 0
+    dropped: int = 0
+
+
+class _LinkQueue:
+    def __init__(self, clock: LinkClock) -> None:
+        self.clock = clock
+        self.counts = LinkCounts()
+        self.awaited = True
+        self._pieces: deque[tuple[np.ndarray, np.ndarray]] = deque()
+
+    def add(self, t_us: np.ndarray, rows: np.ndarray, closed_us: int | None) -> None:
+        late = 0 if closed_us is None else int(t_us.searchsorted(closed_us))
+        self.counts.received += len(t_us)
+        self.counts.late += late
+        if late < len(t_us):
+            self._pieces.append((t_us[late:], rows[late:]))
+            self.awaited = True
+
+    def first_us(self) -> int | None:
+        return int(self._pieces[0][0][0]) if self._pieces else None
+
+    def has_passed(self, t_us: int) -> bool:
+        return self.clock.latest_us is not None and self.clock.latest_us >= t_us
+
+    def take_before(self, end_us: int) -> tuple[np.ndarray, np.ndarray]:
+        taken = []
+        while self._pieces and self._pieces[0][0][0] < end_us:
+            t_us, rows = self._pieces.popleft()
+            count = t_us.searchsorted(end_us)
+            taken.append((t_us[:count], rows[:count]))
+            if count < len(t_us):
+                self._pieces.appendleft((t_us[count:], rows[count:]))
+        if len(taken) < 2:
+            return taken[0] if taken else _NO_PACKETS
+        t_us = np.concatenate([times for times, _ in taken])
+        joined = np.zeros((len(t_us), max(rows.shape[1] for _, rows in taken)), np.uint8)
+        position = 0
+        for _, rows in taken:
+            joined[position : position + len(rows), : rows.shape[1]] = rows
+            position += len(rows)
+        return t_us, joined
+
+
+class Aligner:
+    def __init__(self, clocks: Sequence[LinkClock]) -> None:
+        self._queues = [_LinkQueue(clock) for clock in clocks]
+        self._breaks_us: list[int] = []
+        self._start_us: int | None = None  # of the next block; None between segments
+        self._closed_us: int | None = None
+        self._heard_us = 0
+        self.counts = [queue.counts for queue in self._queues]
+
+    def latest_us(self, link: int) -> int | None:
+        """The stream time of the link's newest record."""
+        return self._queues[link].clock.latest_us
+
+    def add(self, link: int, records: list[bytes], host_us: np.ndarray | None) -> None:
+        if not records:
+            return
+        queue = self._queues[link]
+        rows = stack_records(records)
+        t_us, breaks_us = queue.clock.times(headers(rows)["timestamp_us"], host_us)
+        queue.add(t_us, rows, self._closed_us)
+        if len(breaks_us):
+            self._breaks_us = sorted(self._breaks_us + breaks_us.tolist())
+
+    def advance(self, now_us: int) -> Iterator[Block | SegmentEnd]:
+        """Closes the blocks that are due at `now_us`."""
+        while (start_us := self._next_start_us(now_us)) is not None:
+            end_us = start_us + BLOCK_US
+            if end_us > now_us:
+                return
+            passed = [queue.has_passed(end_us) for queue in self._queues if queue.awaited]
+            if not (passed and all(passed)):
+                if end_us > now_us - LATENESS_US:
+                    return
+                for queue in self._queues:
+                    queue.awaited = queue.has_passed(start_us)
+            yield from self._close(start_us)
+
+    def finish(self) -> Iterator[Block | SegmentEnd]:
+        """Closes all that is queued, at the end of input."""
+        while (first_us := self._first_queued_us()) is not None:
+            yield from self._close(self._start_segment(first_us))
+        yield from self._end_segment()
+
+    def drop_before(self, t_us: int) -> Iterator[SegmentEnd]:
+        """Gives up the records before `t_us`, for a daemon that has fallen behind."""
+        for queue in self._queues:
+            queue.counts.dropped += len(queue.take_before(t_us)[0])
+        yield from self._end_segment()
+        self._closed_us = max(t_us, self._closed_us or t_us)
+
+    def _first_queued_us(self) -> int | None:
+        firsts = (queue.first_us() for queue in self._queues)
+        return min((t_us for t_us in firsts if t_us is not None), default=None)
+
+    def _next_start_us(self, now_us: int) -> int | None:
+        if self._start_us is not None:
+            return self._start_us
+        first_us = self._first_queued_us()
+        if first_us is not None and first_us <= now_us:
+            return self._start_segment(first_us)
+        # A daemon that has never heard a record still runs one segment, to report the silence.
+        return self._start_segment(now_us) if self._closed_us is None else None
+
+    def _start_segment(self, t_us: int) -> int:
+        if self._start_us is None:
+            self._start_us = self._closed_us = self._heard_us = t_us
+        return self._start_us
+
+    def _end_segment(self) -> Iterator[SegmentEnd]:
+        if self._start_us is not None:
+            end_us, self._start_us = self._start_us, None
+            yield SegmentEnd(end_us)
+
+    def _close(self, start_us: int) -> Iterator[Block | SegmentEnd]:
+        while self._breaks_us and self._breaks_us[0] <= start_us:
+            del self._breaks_us[0]
+        end_us = start_us + BLOCK_US
+        stepped = bool(self._breaks_us) and self._breaks_us[0] <= end_us
+        if stepped:
+            end_us = self._breaks_us[0]
+
+        block = decode_block(start_us, end_us, [q.take_before(end_us) for q in self._queues])
+        for counts, count in zip(self.counts, block.counts.tolist(), strict=True):
+            counts.sensed += count
+        self._start_us = self._closed_us = end_us
+        if block.counts.any():
+            self._heard_us = end_us
+        yield block
+        if stepped or end_us - self._heard_us >= SEGMENT_GAP_US:
+            yield from self._end_segment()

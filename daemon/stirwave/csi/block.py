@@ -1,0 +1,67 @@
+"""The unit of work: everything that all links heard in one fixed stretch of stream time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stirwave.csi.clock import US_PER_S
+from stirwave.csi.decode import power_scale, rss_mw, unpack
+from stirwave.csi.records import headers
+from stirwave.csi.shape import shape_keys
+
+# Two MLTF rows and 16 Doppler frames. Longer blocks cost less, and make events wait longer.
+BLOCK_US = 160_000
+BLOCK_S = BLOCK_US / US_PER_S
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Each link's packets come first, in time order, and padding fills the rest of its row."""
+
+    start_us: int
+    end_us: int  # start_us + BLOCK_US, but earlier where a clock step ends the segment
+    counts: np.ndarray  # int [links]: packets before the padding
+    offset_s: np.ndarray  # float32 [links, packets]: time since start_us
+    csi: np.ndarray  # complex64 [links, packets, streams, antennas, subcarriers], in card units
+    gain: np.ndarray  # float32 [links, packets]: csi * gain is in sqrt(mW), free of gain control
+    shape: np.ndarray  # uint8 [links, packets]: NO_SHAPE for padding and for all-zero packets
+    rss_mw: np.ndarray  # float64 [links, packets]
+    counter: np.ndarray  # uint16 [links, packets]: the driver's count
+
+    @property
+    def start_s(self) -> float:
+        return self.start_us / US_PER_S
+
+    @property
+    def end_s(self) -> float:
+        return self.end_us / US_PER_S
+
+
+def decode_block(
+    start_us: int, end_us: int, packets: list[tuple[np.ndarray, np.ndarray]]
+) -> Block:
+    """`packets` has each link's stream times and stacked records."""
+    counts = np.array([len(t_us) for t_us, _ in packets])
+    size = (len(packets), max(1, counts.max()))
+    rows = np.zeros((*size, max(records.shape[1] for _, records in packets)), np.uint8)
+    times_us = np.full(size, start_us)
+    for link, (t_us, records) in enumerate(packets):
+        rows[link, : len(t_us), : records.shape[1]] = records
+        times_us[link, : len(t_us)] = t_us
+
+    rows = rows.reshape(-1, rows.shape[2])
+    header = headers(rows)
+    csi = unpack(rows)
+    rss = rss_mw(header)
+    scale = power_scale(csi, rss)
+    return Block(
+        start_us=start_us,
+        end_us=end_us,
+        counts=counts,
+        offset_s=((times_us - start_us) / US_PER_S).astype(np.float32),
+        csi=csi.reshape(*size, *csi.shape[1:]),
+        gain=np.sqrt(scale).astype(np.float32).reshape(size),
+        shape=(shape_keys(header) * (scale > 0)).reshape(size),
+        rss_mw=rss.reshape(size),
+        counter=header["counter"].reshape(size),
+    )

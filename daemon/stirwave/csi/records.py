@@ -1,0 +1,56 @@
+"""The layout of the CSI Tool's 0xBB record, shared by the decoder and the encoder."""
+
+import functools
+
+import numpy as np
+
+from stirwave_collector.framing import HEADER_BYTES
+
+ANTENNAS = 3
+SUBCARRIERS = 30
+SUBCARRIER_SPACING_HZ = 312_500
+SUBCARRIER_INDICES = {
+    20: np.r_[-28:-1:2, -1, 1:28:2, 28],
+    40: np.arange(-58, 59, 4),
+}
+WIDE_RATE_FLAG = 0x0800
+UNKNOWN_NOISE_DBM = -127
+RSSI_OFFSET_DB = 44
+
+HEADER = np.dtype(
+    [
+        ("length", ">u2"),
+        ("code", "u1"),
+        ("timestamp_us", "<u4"),
+        ("counter", "<u2"),
+        ("reserved", "<u2"),
+        ("rx_antennas", "u1"),
+        ("tx_streams", "u1"),
+        ("rssi_db", "u1", (ANTENNAS,)),
+        ("noise_dbm", "i1"),
+        ("agc_db", "u1"),
+        ("antenna_order", "u1"),
+        ("matrix_bytes", "<u2"),
+        ("rate", "<u2"),
+    ]
+)
+
+
+@functools.cache
+def value_bits(rx_antennas: int, tx_streams: int) -> np.ndarray:
+    """Where each 16-bit value starts in a framed record, in bits: [streams, rows, subcarriers]."""
+    stream, row, subcarrier = np.ogrid[:tx_streams, :rx_antennas, :SUBCARRIERS]
+    subcarrier_bits = 3 + 16 * rx_antennas * tx_streams
+    return 8 * HEADER_BYTES + subcarrier * subcarrier_bits + 3 + 16 * (row * tx_streams + stream)
+
+
+def stack_records(records: list[bytes]) -> np.ndarray:
+    """Framed records as the zero-padded rows of a uint8 array, [packets, bytes]."""
+    # The decoder reads each value as a 32-bit word, which may pass the record's end.
+    width = max(map(len, records), default=HEADER_BYTES) + 2
+    return np.array(records, f"S{width}").view(np.uint8).reshape(len(records), width)
+
+
+def headers(rows: np.ndarray) -> np.ndarray:
+    """A view of stacked records as `HEADER` fields, [packets]."""
+    return rows[:, :HEADER_BYTES].view(HEADER)[:, 0]

@@ -1,0 +1,1 @@
+"""What the detectors and models see: amplitude rows, MLTF images, Doppler spectra."""

@@ -1,0 +1,76 @@
+"""An ONNX model with its metadata, run on one thread."""
+
+import json
+from typing import TypeVar
+
+import numpy as np
+from pydantic import ValidationError
+
+from stirwave.errors import UserError
+from stirwave.inference.metadata import METADATA_KEY, METADATA_VERSION, ModelInfo
+from stirwave.schema import Schema, describe_problem
+
+Settings = TypeVar("Settings", bound=Schema)
+
+
+class ModelError(Exception):
+    """A model failed on an input. Its detector is suspended, and the rest goes on."""
+
+
+class Model:
+    def __init__(self, content: bytes, name: str) -> None:
+        import onnxruntime  # slow to import, and presence alone does not need it
+
+        self.content = content
+        self.name = name
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4  # failures arrive as exceptions
+        try:
+            self._session = onnxruntime.InferenceSession(
+                content, options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # its exceptions share no narrower base
+            raise UserError(f"{name} is not a usable ONNX model: {_one_line(error)}") from None
+        self._input_names = [node.name for node in self._session.get_inputs()]
+        self.input_shapes = [node.shape for node in self._session.get_inputs()]
+        self.info = parse_metadata(
+            self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY), name
+        )
+
+    def settings(self, schema: type[Settings]) -> Settings:
+        """The metadata's feature settings, checked against the task's schema."""
+        try:
+            return schema.model_validate(self.info.features)
+        except ValidationError as error:
+            problem = describe_problem(error)
+            raise UserError(f"{self.name} has wrong feature settings: {problem}") from None
+
+    def run(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        try:
+            outputs = self._session.run(None, dict(zip(self._input_names, inputs, strict=True)))
+        except Exception as error:
+            raise ModelError(f"the model failed: {_one_line(error)}") from None
+        if not all(np.isfinite(output).all() for output in outputs):
+            raise ModelError("the model returned NaN or infinity")
+        return outputs
+
+
+def parse_metadata(text: str | None, name: str) -> ModelInfo:
+    if text is None:
+        raise UserError(f"{name} has no stirwave metadata; add it with `stirwave-train adopt`")
+    try:
+        fields = json.loads(text)
+    except (ValueError, RecursionError):
+        raise UserError(f"{name} has damaged metadata: it is not JSON") from None
+    version = fields.get("version") if isinstance(fields, dict) else None
+    if isinstance(version, int) and version > METADATA_VERSION:
+        raise UserError(f"{name} has metadata version {version}, from a newer stirwave; upgrade")
+    try:
+        return ModelInfo.model_validate(fields)
+    except ValidationError as error:
+        raise UserError(f"{name} has damaged metadata: {describe_problem(error)}") from None
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())[:300]

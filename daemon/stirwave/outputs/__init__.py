@@ -1,0 +1,1 @@
+"""Where events go: the terminal, the web page, ZeroMQ and MQTT."""

@@ -1,0 +1,1 @@
+"""A simulated room that writes real log bytes."""

@@ -1,0 +1,1 @@
+"""The site file: one room's links, models and outputs."""

@@ -1,0 +1,1 @@
+"""Files: logs, takes, datasets, models, baselines and recordings."""

@@ -1,0 +1,1 @@
+"""Networks, training and ONNX export. The only package that imports PyTorch."""
