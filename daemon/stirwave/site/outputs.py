@@ -1,0 +1,98 @@
+"""The site file's [outputs] table. Who is home is sensitive, so nothing is open by default."""
+
+import ipaddress
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from stirwave.schema import Schema
+from stirwave.site.listen import PublicKey
+from stirwave.site.paths import SitePath
+
+MAX_CLIENTS = 128  # for the web server and for the publisher, each
+
+Host = Annotated[str, Field(pattern=r"^[0-9A-Za-z_.:-]{1,253}$")]
+Port = Annotated[int, Field(ge=0, lt=1 << 16)]  # 0 takes any free port
+TopicPrefix = Annotated[str, Field(pattern=r"^[0-9A-Za-z_-]+(/[0-9A-Za-z_-]+)*$", max_length=128)]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def host_and_port(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+class WebSettings(Schema):
+    enabled: bool = True
+    host: Host = "127.0.0.1"
+    port: Port = 7431
+    token_file: SitePath | None = None
+    names: tuple[Host, ...] = ()  # DNS names that browsers may use, besides this machine's own
+
+    @model_validator(mode="after")
+    def _check_token(self) -> Self:
+        if self.enabled and self.token_file is None and (self.names or not is_loopback(self.host)):
+            raise ValueError(
+                "a page that other machines can reach needs token_file; "
+                "`openssl rand -hex 32` makes a token"
+            )
+        return self
+
+
+class PublisherSettings(Schema):
+    enabled: bool = True
+    host: Host = "127.0.0.1"
+    port: Port = 7432
+    secret_key_file: SitePath | None = None  # turns CURVE on
+    subscriber_keys: tuple[PublicKey, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        keys = (self.secret_key_file, self.subscriber_keys)
+        if self.enabled and not all(keys) and (any(keys) or not is_loopback(self.host)):
+            raise ValueError(
+                "CURVE needs both secret_key_file and subscriber_keys, "
+                "and a publisher that other machines can reach needs CURVE"
+            )
+        return self
+
+
+class MqttSettings(Schema):
+    host: Host = "127.0.0.1"
+    port: int | None = Field(None, ge=1, lt=1 << 16)  # 8883 with TLS, else 1883
+    tls: bool | None = None  # by default wherever there is a ca_file, and always off loopback
+    ca_file: SitePath | None = None  # by default the system's authorities
+    username: str | None = Field(None, min_length=1, max_length=256)
+    password_file: SitePath | None = None
+    id: str | None = Field(None, pattern=r"^[0-9A-Za-z_-]{1,64}$")
+    topic_prefix: TopicPrefix = "stirwave"
+    discovery_prefix: TopicPrefix = "homeassistant"
+
+    @model_validator(mode="after")
+    def _check_credentials(self) -> Self:
+        if self.password_file and not self.username:
+            raise ValueError("password_file needs a username")
+        if self.ca_file and not self.uses_tls:
+            raise ValueError("ca_file has no use with tls = false")
+        return self
+
+    @property
+    def uses_tls(self) -> bool:
+        if self.tls is not None:
+            return self.tls
+        return self.ca_file is not None or not is_loopback(self.host)
+
+    @property
+    def broker_port(self) -> int:
+        return self.port or (8883 if self.uses_tls else 1883)
+
+
+class OutputSettings(Schema):
+    web: WebSettings = Field(default_factory=WebSettings)
+    publisher: PublisherSettings = Field(default_factory=PublisherSettings)
+    mqtt: MqttSettings | None = None
