@@ -37,3 +37,8 @@ def amplitude_rows(block: Block) -> Rows:
     weights = member * block.gain[:, None] / np.maximum(counts, 1, dtype=np.float32)[..., None]
     amplitude = np.abs(block.csi[:, :, 0]).reshape(links, packets, ROW_VALUES)
     return Rows(block.end_s, weights @ amplitude, shape, counts)
+
+
+def to_db(amplitude: np.ndarray) -> np.ndarray:
+    """Amplitudes in dB, and NaN where they are 0."""
+    return 20 * np.log10(np.where(amplitude > 0, amplitude, np.nan))
