@@ -21,10 +21,8 @@ from typing import Any, Union
 import msgpack
 
 VERSION = 1
-DEFAULT_PORT = 5300
+DEFAULT_PORT = 7430
 HEARTBEAT_S = 0.5
-# The daemon acknowledges each heartbeat, and each batch whose sequence number this divides.
-ACK_EVERY = 16
 MAX_BATCH_RECORDS = 512
 MAX_MESSAGE_BYTES = 1 << 19
 MAX_SENDERS = 32
@@ -117,6 +115,7 @@ class Heartbeat:
     unix_us: int  # the host's wall clock, only to show how wrong it is
     counters: Counters
     read_by_sender: dict[Sender, int]
+    dropped_by_sender: dict[Sender, int]
     round_trip: RoundTrip | None = None  # the latest, reported once
     radio: Radio = Radio()
     problem: str = ""  # why no CSI can flow, and the remedy, where the host knows
@@ -125,8 +124,16 @@ class Heartbeat:
 
 @dataclass(frozen=True)
 class Ack:
+    """Answers a heartbeat or a batch.
+
+    The daemon pays for each batch, yet needs the end of a block at once. So `send_by_us`, a host
+    time, asks for a sender's batch as soon as it holds a record read at or after that time, and
+    lets other batches grow for 200 ms. Where it is 0, batches leave every 20 ms.
+    """
+
     run: int
     sequence: int  # the highest batch that has arrived, or 0
+    send_by_us: int = 0
     echo_us: int = 0  # in answer to a heartbeat: its `sent_us`, and the daemon's two times
     received_us: int = 0
     sent_us: int = 0
