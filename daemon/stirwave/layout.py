@@ -1,5 +1,7 @@
 """A room's links, grid and zones: what the pipeline and the models know of a site."""
 
+import re
+from collections.abc import Sequence
 from typing import Annotated, Self
 
 import numpy as np
@@ -95,3 +97,21 @@ class Layout(Schema):
     @property
     def link_names(self) -> list[str]:
         return [link.name for link in self.links]
+
+
+def match_names(wanted: Sequence[str], available: Sequence[str]) -> dict[str, str]:
+    """The available link name for each wanted one that has a match.
+
+    Names match in any letter case. Where none does, their closing numbers match, so that Widar's
+    `r3` is a site's `link3`.
+    """
+    for key in (str, str.casefold, _closing_number):
+        by_key = {key(name): name for name in available}
+        matches = {name: by_key[key(name)] for name in wanted if key(name) in by_key}
+        if matches and len(by_key) == len(available) and len(set(matches.values())) == len(matches):
+            return matches
+    return {}
+
+
+def _closing_number(name: str) -> str:
+    return re.sub(r"^.*?0*(\d+)$", r"\1", name)

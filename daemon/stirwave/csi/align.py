@@ -15,10 +15,21 @@ import numpy as np
 from stirwave.csi.block import BLOCK_US, Block, decode_block
 from stirwave.csi.clock import US_PER_S, LinkClock
 from stirwave.csi.records import headers, stack_records
+from stirwave.layout import Link
 
 LATENESS_US = US_PER_S // 2
 SEGMENT_GAP_US = 5 * US_PER_S
 _NO_PACKETS = (np.zeros(0, np.int64), stack_records([]))
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Consecutive framed CSI records of one link."""
+
+    link: int
+    records: list[bytes]
+    host_us: np.ndarray | None = None  # int64 [records], on a clock that all links share
+    offset_us: int = 0  # added to the times of a log that was started by hand
 
 
 @dataclass(frozen=True)
@@ -41,10 +52,12 @@ class _LinkQueue:
         self.clock = clock
         self.counts = LinkCounts()
         self.awaited = True
+        self.latest_us: int | None = None
         self._pieces: deque[tuple[np.ndarray, np.ndarray]] = deque()
 
     def add(self, t_us: np.ndarray, rows: np.ndarray, closed_us: int | None) -> None:
         late = 0 if closed_us is None else int(t_us.searchsorted(closed_us))
+        self.latest_us = int(t_us[-1])
         self.counts.received += len(t_us)
         self.counts.late += late
         if late < len(t_us):
@@ -55,7 +68,7 @@ class _LinkQueue:
         return int(self._pieces[0][0][0]) if self._pieces else None
 
     def has_passed(self, t_us: int) -> bool:
-        return self.clock.latest_us is not None and self.clock.latest_us >= t_us
+        return self.latest_us is not None and self.latest_us >= t_us
 
     def take_before(self, end_us: int) -> tuple[np.ndarray, np.ndarray]:
         taken = []
@@ -77,8 +90,8 @@ class _LinkQueue:
 
 
 class Aligner:
-    def __init__(self, clocks: Sequence[LinkClock]) -> None:
-        self._queues = [_LinkQueue(clock) for clock in clocks]
+    def __init__(self, links: Sequence[Link]) -> None:
+        self._queues = [_LinkQueue(LinkClock(link.rate_hz)) for link in links]
         self._breaks_us: list[int] = []
         self._start_us: int | None = None  # of the next block; None between segments
         self._closed_us: int | None = None
@@ -87,17 +100,17 @@ class Aligner:
 
     def latest_us(self, link: int) -> int | None:
         """The stream time of the link's newest record."""
-        return self._queues[link].clock.latest_us
+        return self._queues[link].latest_us
 
-    def add(self, link: int, records: list[bytes], host_us: np.ndarray | None) -> None:
-        if not records:
+    def add(self, batch: Batch) -> None:
+        if not batch.records:
             return
-        queue = self._queues[link]
-        rows = stack_records(records)
-        t_us, breaks_us = queue.clock.times(headers(rows)["timestamp_us"], host_us)
-        queue.add(t_us, rows, self._closed_us)
+        queue = self._queues[batch.link]
+        rows = stack_records(batch.records)
+        t_us, breaks_us = queue.clock.times(headers(rows)["timestamp_us"], batch.host_us)
+        queue.add(t_us + batch.offset_us, rows, self._closed_us)
         if len(breaks_us):
-            self._breaks_us = sorted(self._breaks_us + breaks_us.tolist())
+            self._breaks_us = sorted(self._breaks_us + (breaks_us + batch.offset_us).tolist())
 
     def advance(self, now_us: int) -> Iterator[Block | SegmentEnd]:
         """Closes the blocks that are due at `now_us`."""

@@ -37,9 +37,7 @@ class Block:
         return self.end_us / US_PER_S
 
 
-def decode_block(
-    start_us: int, end_us: int, packets: list[tuple[np.ndarray, np.ndarray]]
-) -> Block:
+def decode_block(start_us: int, end_us: int, packets: list[tuple[np.ndarray, np.ndarray]]) -> Block:
     """`packets` has each link's stream times and stacked records."""
     counts = np.array([len(t_us) for t_us, _ in packets])
     size = (len(packets), max(1, counts.max()))

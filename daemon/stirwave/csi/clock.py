@@ -20,10 +20,9 @@ _NO_OFFSET = np.iinfo(np.int64).max
 
 
 class LinkClock:
-    def __init__(self, rate_hz: float | None = None, start_us: int = 0) -> None:
-        """`rate_hz` spaces the records of a dead clock. `start_us` serves without host times."""
+    def __init__(self, rate_hz: float | None = None) -> None:
+        """`rate_hz` spaces the records of a dead clock."""
         self._interval_us = round(US_PER_S / (rate_hz or DEFAULT_RATE_HZ))
-        self._start_us = start_us
         self._stamp: int | None = None
         self._host_us: int | None = None
         self._card_us = 0
@@ -31,7 +30,9 @@ class LinkClock:
         self._offset_us = self._earlier_offset_us = _NO_OFFSET
         self.latest_us: int | None = None
 
-    def times(self, stamps: np.ndarray, host_us: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    def times(
+        self, stamps: np.ndarray, host_us: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Stream times, int64 [packets] and never falling, and the times at which they step."""
         stamps = stamps.astype(np.int64)
         steps_us = _steps(stamps, self._stamp) % _WRAP_US
@@ -50,8 +51,7 @@ class LinkClock:
         steps_us[went_back | (steps_us == 0)] = self._interval_us
         if self.latest_us is None:
             steps_us[0] = 0
-        origin_us = self._start_us if self.latest_us is None else self.latest_us
-        return origin_us + steps_us.cumsum(), went_back
+        return (self.latest_us or 0) + steps_us.cumsum(), went_back
 
     def _fit(self, steps_us: np.ndarray, host_us: np.ndarray) -> np.ndarray:
         host_steps_us = _steps(host_us, self._host_us)

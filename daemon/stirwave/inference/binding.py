@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from stirwave.errors import UserError
 from stirwave.inference.model import Model
-from stirwave.layout import Layout, Link
+from stirwave.layout import Layout, Link, match_names
 
 POSITION_TOLERANCE_M = 0.25
 
@@ -22,7 +22,9 @@ def bind(model: Model, layout: Layout, link_names: Sequence[str] | None = None) 
     trained = model.info.links
     if link_names is None:
         is_single = len(trained) == len(layout.links) == 1
-        link_names = [link.name for link in (layout.links if is_single or not trained else trained)]
+        names = [link.name for link in (layout.links if is_single or not trained else trained)]
+        matches = match_names(names, layout.link_names)
+        link_names = [matches.get(name, name) for name in names]
 
     def refuse(difference: str) -> UserError:
         return UserError(f"model {model.name} does not fit: {difference}")

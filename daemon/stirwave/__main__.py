@@ -1,0 +1,3 @@
+from stirwave.cli.main import main
+
+main()
