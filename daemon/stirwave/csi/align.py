@@ -15,10 +15,12 @@ import numpy as np
 from stirwave.csi.block import BLOCK_US, Block, decode_block
 from stirwave.csi.clock import US_PER_S, LinkClock
 from stirwave.csi.records import headers, stack_records
-from stirwave.layout import Link
+from stirwave.layout import MAX_RATE_HZ, Link
 
 LATENESS_US = US_PER_S // 2
 SEGMENT_GAP_US = 5 * US_PER_S
+# Blocks are padded to their busiest link, so one flooding link must not set their size.
+MAX_BLOCK_PACKETS = 2 * MAX_RATE_HZ * BLOCK_US // US_PER_S
 _NO_PACKETS = (np.zeros(0, np.int64), stack_records([]))
 
 
@@ -70,6 +72,13 @@ class _LinkQueue:
     def has_passed(self, t_us: int) -> bool:
         return self.latest_us is not None and self.latest_us >= t_us
 
+    def take_block(self, end_us: int) -> tuple[np.ndarray, np.ndarray]:
+        t_us, rows = self.take_before(end_us)
+        sensed = min(len(t_us), MAX_BLOCK_PACKETS)
+        self.counts.sensed += sensed
+        self.counts.dropped += len(t_us) - sensed
+        return t_us[:sensed], rows[:sensed]
+
     def take_before(self, end_us: int) -> tuple[np.ndarray, np.ndarray]:
         taken = []
         while self._pieces and self._pieces[0][0][0] < end_us:
@@ -97,6 +106,11 @@ class Aligner:
         self._closed_us: int | None = None
         self._heard_us = 0
         self.counts = [queue.counts for queue in self._queues]
+
+    @property
+    def block_end_us(self) -> int | None:
+        """When the open block ends. None between segments."""
+        return None if self._start_us is None else self._start_us + BLOCK_US
 
     def latest_us(self, link: int) -> int | None:
         """The stream time of the link's newest record."""
@@ -128,7 +142,7 @@ class Aligner:
 
     def finish(self) -> Iterator[Block | SegmentEnd]:
         """Closes all that is queued, at the end of input."""
-        while (first_us := self._first_queued_us()) is not None:
+        while (first_us := self.first_queued_us()) is not None:
             yield from self._close(self._start_segment(first_us))
         yield from self._end_segment()
 
@@ -139,14 +153,14 @@ class Aligner:
         yield from self._end_segment()
         self._closed_us = max(t_us, self._closed_us or t_us)
 
-    def _first_queued_us(self) -> int | None:
+    def first_queued_us(self) -> int | None:
         firsts = (queue.first_us() for queue in self._queues)
         return min((t_us for t_us in firsts if t_us is not None), default=None)
 
     def _next_start_us(self, now_us: int) -> int | None:
         if self._start_us is not None:
             return self._start_us
-        first_us = self._first_queued_us()
+        first_us = self.first_queued_us()
         if first_us is not None and first_us <= now_us:
             return self._start_segment(first_us)
         # A daemon that has never heard a record still runs one segment, to report the silence.
@@ -170,9 +184,7 @@ class Aligner:
         if stepped:
             end_us = self._breaks_us[0]
 
-        block = decode_block(start_us, end_us, [q.take_before(end_us) for q in self._queues])
-        for counts, count in zip(self.counts, block.counts.tolist(), strict=True):
-            counts.sensed += count
+        block = decode_block(start_us, end_us, [q.take_block(end_us) for q in self._queues])
         self._start_us = self._closed_us = end_us
         if block.counts.any():
             self._heard_us = end_us

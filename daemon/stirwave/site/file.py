@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, ValidationError, ValidationInfo, field_validator
+from pydantic import Field, PrivateAttr, ValidationError, ValidationInfo, field_validator
 
 from stirwave.errors import UserError
 from stirwave.inference.binding import BoundModel, bind
@@ -47,6 +47,13 @@ class Site(Layout):
     listen: Listen = Field(default_factory=Listen)
     outputs: OutputSettings = Field(default_factory=OutputSettings)
     recording: RecordingSettings = Field(default_factory=RecordingSettings)
+    state_dir: SitePath | None = None
+    _path: Path | None = PrivateAttr(None)
+
+    @property
+    def path(self) -> Path | None:
+        """The file that it was loaded from."""
+        return self._path
 
     @property
     def layout(self) -> Layout:
@@ -70,6 +77,8 @@ def load_site(path: str | Path) -> Site:
     folder = path.absolute().parent
     tables.setdefault("name", (path.stem if path.stem != "site" else folder.name or "room")[:64])
     try:
-        return Site.model_validate(tables, context={"folder": folder})
+        site = Site.model_validate(tables, context={"folder": folder})
     except ValidationError as error:
         raise UserError(f"{path}: {describe_problem(error)}") from None
+    site._path = path.absolute()
+    return site

@@ -1,0 +1,135 @@
+"""The format of a recording's journal: a msgpack stream of the pipeline's inputs, in order.
+
+A recording is a folder of numbered parts and the models that ran. Each part is an ordinary take with
+a journal. A batch's entry only counts its records: they are the next ones in the link's log.
+"""
+
+import dataclasses
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import msgpack
+
+from stirwave.csi.align import Batch
+from stirwave.errors import UserError
+from stirwave.inference.binding import BoundModel
+from stirwave.inference.model import Model
+from stirwave.layout import Layout
+from stirwave.sensing.inputs import Calibrate, Command, Finish, LinkNote, Reload, Shed, Tick
+from stirwave.sensing.presence import PresenceSettings
+from stirwave.storage.models import MAX_MODEL_BYTES
+from stirwave.storage.text import natural_order, read_bytes
+
+JOURNAL_FILE = "journal.msgpack"
+JOURNAL_VERSION = 1
+MODELS_FOLDER = "models"
+
+_PLAIN_COMMANDS: dict[str, Any] = {
+    "tick": Tick,
+    "shed": Shed,
+    "calibrate": Calibrate,
+    "note": LinkNote,
+    "finish": Finish,
+}
+_COMMAND_NAMES = {kind: name for name, kind in _PLAIN_COMMANDS.items()}
+
+
+@dataclass(frozen=True)
+class Start:
+    """A part's first entry."""
+
+    setup: Reload
+    baseline: bytes | None
+    inputs_before: int  # since the daemon started; it shows whether a part follows on without a gap
+
+
+@dataclass(frozen=True)
+class Arrival:
+    link: int
+    records: int
+
+
+def log_name(link_name: str) -> str:
+    """A link's name stays one visible file name, whatever it holds."""
+    unsafe = '/\\:*?"<>|%'
+    name = "".join(quote(letter, safe="") if letter in unsafe else letter for letter in link_name)
+    return f"%2E{name[1:]}.dat" if name[0] == "." else f"{name}.dat"
+
+
+def model_name(model: Model) -> str:
+    return f"{hashlib.sha256(model.content).hexdigest()[:16]}.onnx"
+
+
+def pack_start(start: Start) -> bytes:
+    fields = {"baseline": start.baseline, "inputs_before": start.inputs_before}
+    return msgpack.packb({"version": JOURNAL_VERSION, **_setup_fields(start.setup), **fields})
+
+
+def pack_entry(entry: Batch | Command) -> bytes:
+    if isinstance(entry, Batch):
+        return msgpack.packb(["batch", entry.link, len(entry.records)])
+    if isinstance(entry, Reload):
+        return msgpack.packb(["reload", _setup_fields(entry)])
+    return msgpack.packb([_COMMAND_NAMES[type(entry)], *dataclasses.astuple(entry)])
+
+
+def recording_parts(path: Path) -> list[Path]:
+    """The parts of a recording, or just `path` if it is one part. Empty for anything else."""
+    journals = [path / JOURNAL_FILE, *path.glob(f"[0-9]*/{JOURNAL_FILE}")]
+    parts = [journal.parent for journal in journals if journal.is_file()]
+    return sorted(parts, key=lambda part: natural_order(part.name))
+
+
+def read_journal(part: Path) -> Iterator[Start | Arrival | Command]:
+    """An entry that a crash cut short ends the journal."""
+    path = part / JOURNAL_FILE
+    with path.open("rb") as file:
+        try:
+            for number, entry in enumerate(msgpack.Unpacker(file)):
+                yield _parse_entry(entry, part) if number else _parse_start(entry, part)
+        except (ValueError, TypeError, KeyError, AttributeError, msgpack.UnpackException):
+            raise UserError(
+                f"{path} is damaged; without it, the logs beside it still replay"
+            ) from None
+
+
+def _setup_fields(setup: Reload) -> dict[str, Any]:
+    return {
+        "layout": setup.layout.model_dump(mode="json"),
+        "presence": setup.presence.model_dump(mode="json"),
+        "models": [
+            {"file": model_name(bound.model), "name": bound.model.name, "links": bound.links}
+            for bound in setup.models
+        ],
+    }
+
+
+def _parse_setup(fields: dict[str, Any], part: Path) -> Reload:
+    folder = part.resolve().parent / MODELS_FOLDER
+    models = tuple(
+        BoundModel(
+            Model(read_bytes(folder / Path(entry["file"]).name, MAX_MODEL_BYTES), entry["name"]),
+            tuple(entry["links"]),
+        )
+        for entry in fields["models"]
+    )
+    return Reload(Layout(**fields["layout"]), models, PresenceSettings(**fields["presence"]))
+
+
+def _parse_start(fields: dict[str, Any], part: Path) -> Start:
+    if fields["version"] > JOURNAL_VERSION:
+        raise UserError(
+            f"{part} is a version {fields['version']} recording, from a newer stirwave; upgrade"
+        )
+    return Start(_parse_setup(fields, part), fields["baseline"], fields["inputs_before"])
+
+
+def _parse_entry(entry: list[Any], part: Path) -> Arrival | Command:
+    name, *fields = entry
+    if name == "batch":
+        return Arrival(*fields)
+    return _parse_setup(fields[0], part) if name == "reload" else _PLAIN_COMMANDS[name](*fields)

@@ -1,0 +1,165 @@
+"""Sets a pipeline up for a take or a recording, from as little as its path."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from stirwave.csi.block import BLOCK_US
+from stirwave.csi.clock import US_PER_S
+from stirwave.errors import UserError
+from stirwave.events import Event
+from stirwave.inference.binding import bind
+from stirwave.inference.model import Model
+from stirwave.layout import Layout, match_names
+from stirwave.sensing.baseline import Baseline
+from stirwave.sensing.inputs import Command, Finish, Reload, Tick
+from stirwave.sensing.pipeline import Pipeline
+from stirwave.sensing.presence import PresenceSettings
+from stirwave.site.file import Site
+from stirwave.storage.baselines import baseline_from_bytes, baseline_from_take, load_baseline
+from stirwave.storage.journal import recording_parts
+from stirwave.storage.logs import first_records
+from stirwave.storage.playback import OnBytes, feed_take
+from stirwave.storage.recordings import feed_recording, starting_state
+from stirwave.storage.takes import Take, open_take
+
+_LONGEST_PAUSE_US = 10 * US_PER_S  # a paced replay does not sit through more of a gap
+
+
+@dataclass(frozen=True)
+class Replay:
+    pipeline: Pipeline
+    source: Take | list[Path]  # a take, or a recording's parts
+    follows_reloads: bool = False
+
+    @property
+    def size_bytes(self) -> int:
+        if isinstance(self.source, Take):
+            return self.source.size_bytes
+        return sum(log.stat().st_size for part in self.source for log in part.glob("*.dat"))
+
+    def steps(
+        self, speed: float | None = None, on_bytes: OnBytes | None = None
+    ) -> Iterator[list[Event]]:
+        """The events of each command in turn. `speed` paces them: 1 is real time."""
+        commands = self._commands(on_bytes)
+        if speed:
+            commands = _pace(commands, speed, in_blocks=isinstance(self.source, Take))
+        return map(self.pipeline.apply, commands)
+
+    def _commands(self, on_bytes: OnBytes | None) -> Iterator[Command]:
+        layout, aligner = self.pipeline.layout, self.pipeline.aligner
+        if isinstance(self.source, Take):
+            for number, now_us in enumerate(feed_take(self.source, layout, aligner, on_bytes)):
+                if number == 0:
+                    yield Tick(aligner.first_queued_us() or 0)  # where pacing starts
+                yield Tick(now_us)
+            yield Finish()
+            return
+        for command in feed_recording(self.source, aligner, on_bytes):
+            if self.follows_reloads or not isinstance(command, Reload):
+                yield command
+
+
+def open_replay(
+    path: Path,
+    site: Site | None = None,
+    models: Sequence[Model] = (),
+    baseline: Path | None = None,
+    rate_hz: float | None = None,
+    offsets_s: Mapping[str, float] | None = None,
+) -> Replay:
+    """`models` take the place of the site's, or the recording's, models of the same task."""
+    source: Take | list[Path]
+    saved = None
+    if parts := recording_parts(path):
+        if offsets_s:
+            raise UserError(f"{path} is a recording, whose links are aligned; leave out --offset")
+        start = starting_state(parts[0])
+        source, setup = parts, start.setup
+        if start.baseline is not None:
+            saved = baseline_from_bytes(start.baseline, f"the baseline in {parts[0]}")
+        if site and site.link_names != setup.layout.link_names:
+            raise UserError(
+                f"{path} has the links {', '.join(setup.layout.link_names)}, unlike the site"
+            )
+    else:
+        source = with_offsets(open_take(path), offsets_s or {})
+        setup = Reload(layout_from_models(source, models), (), PresenceSettings())
+    if site:
+        setup = Reload(site.layout, site.load_models(), site.presence)
+
+    layout = with_rate(setup.layout, rate_hz)
+    tasks = {model.info.task for model in models}
+    bound = [each for each in setup.models if each.model.info.task not in tasks]
+    bound += [bind(model, layout) for model in models]
+    pipeline = Pipeline(
+        layout,
+        bound,
+        presence=setup.presence,
+        baseline=open_baseline(baseline, layout) if baseline else saved,
+        trust_baseline=baseline is not None,
+    )
+    return Replay(pipeline, source, follows_reloads=not (site or models))
+
+
+def open_baseline(path: Path, layout: Layout) -> Baseline:
+    """`path` is a take of the empty room, or a baseline that the daemon saved."""
+    if path.is_file() and path.suffix != ".dat" and not first_records(path):
+        return load_baseline(path)
+    return baseline_from_take(open_take(path), layout)
+
+
+def layout_from_models(take: Take, models: Sequence[Model]) -> Layout:
+    """The take's links, with the places and the grid that its models know.
+
+    A link that a model needs and the take lacks is there too, and reads as silent.
+    """
+    links = {link.name: link for link in take.layout().links}
+    for model in models:
+        trained = model.info.links
+        if len(trained) == len(take.logs) == 1:
+            names = {trained[0].name: next(iter(take.logs))}
+        else:
+            names = match_names([link.name for link in trained], list(take.logs))
+        if 2 * len(names) <= len(trained):
+            continue  # too few to run on: binding names the difference
+        for link in trained:
+            name = names.get(link.name, link.name)
+            # The training data's rate says nothing about this take's.
+            links[name] = link.model_copy(update={"name": name, "rate_hz": None})
+    grid = next((model.info.grid for model in models if model.info.grid), None)
+    return Layout(links=tuple(links.values()), grid=grid)
+
+
+def with_rate(layout: Layout, rate_hz: float | None) -> Layout:
+    if rate_hz is None:
+        return layout
+    links = tuple(link.model_copy(update={"rate_hz": rate_hz}) for link in layout.links)
+    return layout.model_copy(update={"links": links})
+
+
+def with_offsets(take: Take, offsets_s: Mapping[str, float]) -> Take:
+    if unknown := [name for name in offsets_s if name not in take.logs]:
+        raise UserError(f"--offset names {unknown[0]}; the links are {', '.join(take.logs)}")
+    if offsets_s and not take.has_host_times:
+        earliest_s = min(offsets_s.get(name, 0) for name in take.logs)
+        offsets_s = {name: offsets_s.get(name, 0) - earliest_s for name in take.logs}
+    return replace(take, offsets_s=offsets_s)
+
+
+def _pace(commands: Iterator[Command], speed: float, in_blocks: bool) -> Iterator[Command]:
+    """A take's ticks are far apart, so `in_blocks` adds more. A recording keeps its own."""
+    due_s, paced_us = time.monotonic(), None
+    for command in commands:
+        if isinstance(command, Tick):
+            paced_us = command.now_us if paced_us is None else paced_us
+            between = range(paced_us + BLOCK_US, command.now_us, BLOCK_US) if in_blocks else ()
+            for now_us in [*between, command.now_us]:
+                due_s += min(now_us - paced_us, _LONGEST_PAUSE_US) / US_PER_S / speed
+                paced_us = now_us
+                time.sleep(max(0.0, due_s - time.monotonic()))
+                if now_us != command.now_us:
+                    yield Tick(now_us)
+        yield command
