@@ -1,0 +1,140 @@
+"""Echoes: the part of the channel that moves, at 200 samples/s, with the true Doppler sign.
+
+Around its recent mean, the channel's direction changes by the moving paths alone, each turning at
+its own Doppler frequency and with no mirror image. So each direction is scaled to unit length,
+turned to the mean's phase and interpolated onto a regular grid. The filter is fed with the grid's
+steps, which has two gains: it starts at rest whatever the static channel is, and a lone jump (a bad
+packet, a gap, two logs joined) can be clipped before it rings. Power is relative to the static
+channel's, so nothing of the room's fingerprint is left.
+"""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stirwave.csi.block import Block
+from stirwave.features.directions import (
+    GROUPS,
+    SLOT_RATE_HZ,
+    SLOTS_PER_BLOCK,
+    TINY,
+    Directions,
+    DirectionStream,
+)
+
+HIGH_PASS_HZ = 2.0
+HIGH_PASS_ORDER = 3
+LAG_SLOTS = 6  # the wait for the next packet to interpolate towards; enough for 33 packets/s
+_KEPT_SLOTS = 16
+_SLOTS = np.arange(_KEPT_SLOTS + SLOTS_PER_BLOCK)
+_GRID = np.arange(SLOTS_PER_BLOCK + 1) + _KEPT_SLOTS - LAG_SLOTS
+_USUAL_STEP_RANK = SLOTS_PER_BLOCK * 3 // 4
+_JUMP_POWER_RATIO = np.float32(8)
+
+
+@dataclass(frozen=True, eq=False)
+class Echoes:
+    first_s: float  # the time of the first sample
+    samples: np.ndarray  # complex64 [links, 32, columns]
+    heard: np.ndarray  # bool [links, 32]: a packet came within about 50 ms
+
+
+class EchoStream:
+    """For one segment: make a new one after a gap in the blocks."""
+
+    def __init__(self, links: Sequence[int]) -> None:
+        self.directions = DirectionStream(links)
+        self._each = np.arange(len(links))[:, None]
+        self._vectors = np.zeros((len(links), _KEPT_SLOTS, 0, GROUPS), np.complex64)
+        self._position = np.full((len(links), _KEPT_SLOTS), np.nan, np.float32)
+        self._state = np.zeros((len(links), HIGH_PASS_ORDER, 0), np.complex64)
+
+    def step(self, block: Block) -> Echoes:
+        vectors, position = self._extend(self.directions.step(block))
+        grid, heard = self._interpolate(_align(vectors), position)
+        steps = _clip_jumps(grid[:, 1:] - grid[:, :-1])
+        filtered = _high_pass_matrix() @ np.concatenate([steps, widen(self._state, steps)], 1)
+        # A silent link's state would decay into subnormal numbers, which are slow.
+        self._state = filtered[:, SLOTS_PER_BLOCK:] + np.complex64(1e-12 + 1e-12j)
+        first_s = block.start_s + (1 - LAG_SLOTS) / SLOT_RATE_HZ
+        return Echoes(first_s, filtered[:, :SLOTS_PER_BLOCK], heard)
+
+    def _extend(self, new: Directions) -> tuple[np.ndarray, np.ndarray]:
+        """The kept slots and then the block's: unit vectors, and positions that are NaN if empty."""
+        self._position[new.restarted] = np.nan
+        self._vectors[new.restarted] = 0
+        power = np.einsum("lsvg->lsg", np.abs(new.vectors) ** 2)
+        unit = new.vectors * (1 / np.sqrt(power + TINY))[:, :, None]
+        vectors = np.concatenate([widen(self._vectors, unit), unit], 1)
+        new_position = np.where(new.counts > 0, new.position + _KEPT_SLOTS, np.nan)
+        position = np.concatenate([self._position, new_position], 1)
+        self._vectors = vectors[:, SLOTS_PER_BLOCK:]
+        self._position = position[:, SLOTS_PER_BLOCK:] - SLOTS_PER_BLOCK
+        return vectors, position
+
+    def _interpolate(
+        self, vectors: np.ndarray, position: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Linearly, between the slots on both sides of each grid point; with one side, it holds."""
+        empty, last = np.isnan(position), len(_SLOTS) - 1
+        before = np.maximum.accumulate(np.where(empty, -1, _SLOTS), 1)[:, _GRID - 1]
+        after = np.minimum.accumulate(np.where(empty, last + 1, _SLOTS)[:, ::-1], 1)[
+            :, last - _GRID
+        ]
+        before = np.where(before < 0, np.minimum(after, last), before)
+        after = np.where(after > last, before, after)
+        start, stop = position[self._each, before], position[self._each, after]
+        grid = _GRID.astype(np.float32)
+        share = np.fmin(np.fmax((grid - start) / (stop - start + np.float32(1e-3)), 0), 1)
+        heard = np.minimum(np.abs(grid - start), np.abs(stop - grid)) < _KEPT_SLOTS - LAG_SLOTS
+        flat = vectors.reshape(*position.shape, -1).view(np.float32)
+        first = flat[self._each, before]
+        first += share[..., None] * (flat[self._each, after] - first)
+        return first.view(np.complex64), heard[:, 1:]
+
+
+def widen(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Pads axis 2 of `old` to that of `new`, for the block in which a link gains a stream."""
+    if old.shape[2] == new.shape[2]:
+        return old
+    wider = np.zeros((*old.shape[:2], *new.shape[2:]), old.dtype)
+    wider[:, :, : old.shape[2]] = old
+    return wider
+
+
+def _align(vectors: np.ndarray) -> np.ndarray:
+    along = np.einsum("lsvg->lsg", vectors.conj() * vectors.sum(1, keepdims=True))
+    return vectors * (along * (1 / (np.abs(along) + TINY)))[:, :, None]
+
+
+def _clip_jumps(steps: np.ndarray) -> np.ndarray:
+    parts = steps.view(np.float32)
+    power = np.vecdot(parts, parts)
+    limit = _JUMP_POWER_RATIO * np.sort(power, 1)[:, _USUAL_STEP_RANK, None]
+    # Far above the limit a step shrinks again: a jump holds nothing of the motion.
+    parts *= np.minimum(limit / (power + TINY), 1)[..., None]
+    return steps
+
+
+@functools.cache
+def _high_pass_matrix() -> np.ndarray:
+    """A Butterworth high-pass as one product: [steps; state] -> [samples; next state].
+
+    Taking steps is one of the filter's zeros at z = 1. The rest is a sum of one-pole filters, whose
+    states stay well scaled in float32, as those of a direct form do not.
+    """
+    order, count = HIGH_PASS_ORDER, SLOTS_PER_BLOCK
+    analogue = np.exp(1j * np.pi * (2 * np.arange(order) + order + 1) / (2 * order))
+    analogue *= np.tan(np.pi * HIGH_PASS_HZ / SLOT_RATE_HZ)
+    poles = (1 + analogue) / (1 - analogue)
+    others = np.prod(poles[:, None] - poles + np.eye(order), 1)
+    residues = np.prod((1 + poles) / 2) * (poles - 1) ** (order - 1) / others
+
+    state = np.eye(order, count + order, count, dtype=complex)
+    outputs = []
+    for step in np.eye(count, count + order):
+        state = poles[:, None] * state + step
+        outputs.append(residues @ state)
+    return np.vstack([*outputs, state]).astype(np.complex64)

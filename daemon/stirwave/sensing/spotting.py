@@ -1,0 +1,89 @@
+"""Turns a stream model's answers into one spot per gesture.
+
+The model says, every 80 ms, which gesture has just ended and when it began. Once the chance that
+any has passes the threshold, its answers are gathered for the model's patience and averaged. Later
+answers about the same stretch of time are the same gesture, and are passed over.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stirwave.features.bands import BAND_RATE_HZ, BANDS
+from stirwave.inference.gesture import STEP_FRAMES, STEP_S, GestureSettings
+from stirwave.inference.model import Model
+
+FLUSH_FRAMES = 20  # of silence, shown to the model when the input ends
+_SHORTEST_S = 0.2
+_REPEAT_S = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Spot:
+    probabilities: np.ndarray  # [labels]; what they leave of 1 is the chance of no gesture
+    start: float
+    end: float
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits - logits.max(-1, keepdims=True))
+    return odds / odds.sum(-1, keepdims=True)
+
+
+class Decider:
+    def __init__(self, settings: GestureSettings) -> None:
+        self._settings = settings
+        self._gathered: list[np.ndarray] = []  # rows of probabilities, start and end
+        self._last_end = -np.inf
+
+    def step(self, t: np.ndarray, answers: np.ndarray) -> list[Spot]:
+        """`answers` is [steps, labels + 3], given at the times `t`."""
+        chances = softmax(answers[:, :-2] / self._settings.temperature)[:, :-1]
+        passed = chances.sum(1) >= self._settings.threshold
+        if not self._gathered and not passed.any():
+            return []
+        spots = []
+        for row, has_passed in zip(
+            np.c_[chances, t[:, None] - answers[:, -2:]], passed, strict=True
+        ):
+            start, end = row[-2:]
+            is_new = (start + end) / 2 > self._last_end and end > self._last_end + _REPEAT_S
+            if has_passed and is_new:
+                self._gathered.append(row)
+            else:
+                # The model took it back, as when a pause turns out to be inside a gesture.
+                self._gathered = []
+            if len(self._gathered) > round(self._settings.patience_s / STEP_S):
+                spots.append(self._decide())
+        return spots
+
+    def _decide(self) -> Spot:
+        mean, self._gathered = np.mean(self._gathered, 0), []
+        start, self._last_end = max(mean[-2], self._last_end), mean[-1]
+        return Spot(mean[:-2], min(start, mean[-1] - _SHORTEST_S), mean[-1])
+
+
+class StreamSpotter:
+    """Runs a stream model over the last few seconds of one segment."""
+
+    def __init__(self, model: Model, settings: GestureSettings, link_count: int) -> None:
+        self._model = model
+        self._decider = Decider(settings)
+        self._power = np.zeros((link_count, settings.frames, BANDS), np.float32)
+        self._t = 0.0
+
+    def step(self, t: np.ndarray, power: np.ndarray) -> list[Spot]:
+        return self._decider.step(*self.answer(t, power))
+
+    def finish(self) -> list[Spot]:
+        return self._decider.step(*self.answer(*self.silence()))
+
+    def answer(self, t: np.ndarray, power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        window = np.concatenate([self._power, power], 1)
+        self._power, self._t = window[:, len(t) :], t[-1]
+        t = t[STEP_FRAMES - 1 :: STEP_FRAMES]
+        return t, self._model.run(window[None])[0][0, -len(t) :]
+
+    def silence(self) -> tuple[np.ndarray, np.ndarray]:
+        t = self._t + np.arange(1, FLUSH_FRAMES + 1) / BAND_RATE_HZ
+        return t, np.zeros((len(self._power), FLUSH_FRAMES, BANDS), np.float32)
