@@ -1,0 +1,1 @@
+"""Signal enhancement networks, which remove spectral leakage from Doppler frames."""
