@@ -44,7 +44,7 @@ class DopplerStream:
         self._start_s: float | None = None
 
     def step(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        """Frame centres [frames] and complex64 [links, frames, 121], relative to the static channel.
+        """Frame centres, and complex64 [links, frames, 121] relative to the static channel.
 
         Frames trail the block by half a window and 30 ms, so a segment's first block has fewer.
         """

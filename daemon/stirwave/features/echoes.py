@@ -62,7 +62,7 @@ class EchoStream:
         return Echoes(first_s, filtered[:, :SLOTS_PER_BLOCK], heard)
 
     def _extend(self, new: Directions) -> tuple[np.ndarray, np.ndarray]:
-        """The kept slots and then the block's: unit vectors, and positions that are NaN if empty."""
+        """The kept slots, then the new: unit vectors, and positions that are NaN if empty."""
         self._position[new.restarted] = np.nan
         self._vectors[new.restarted] = 0
         power = np.einsum("lsvg->lsg", np.abs(new.vectors) ** 2)
