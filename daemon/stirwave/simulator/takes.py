@@ -1,0 +1,116 @@
+"""Writes a scene as files: a log for each link, the truth, and a site file."""
+
+import dataclasses
+import itertools
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from stirwave.errors import UserError
+from stirwave.layout import Layout
+from stirwave.simulator.layouts import grid_links
+from stirwave.simulator.scenarios import DEMO_GESTURE_LINKS
+from stirwave.simulator.scene import Scene
+from stirwave.simulator.streams import link_packets
+from stirwave.storage.atomic import atomic_open, atomic_write
+from stirwave.storage.datasets import LABELS_FILE, is_dataset, open_dataset
+
+TRUTH_FILE = "truth.json"
+TRUTH_VERSION = 1
+SITE_FILE = "site.toml"
+_SITE_HEADER = "# A simulated room."
+_SEN = "bundled:sen-published-125"
+
+
+def write_logs(
+    scene: Scene, folder: Path, seconds: float, advance: Callable[[float], None] | None = None
+) -> list[Path]:
+    """Makes `folder` a take. The amounts that `advance` is told of add up to `seconds`."""
+    names = scene.layout.link_names
+    if unfit := [name for name in names if "/" in name or name.startswith(".")]:
+        raise UserError(f"link {unfit[0]!r} cannot be the name of a log file")
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{name}.dat" for name in names]
+    for link, path in enumerate(paths):
+        done_s = 0.0
+        with atomic_open(path) as file:
+            for packets in link_packets(scene, link, seconds):
+                file.write(packets.rows.tobytes())
+                if advance and len(packets.host_us):
+                    now_s = min(packets.host_us[-1] / 1e6, seconds)
+                    advance((now_s - done_s) / len(paths))
+                    done_s = now_s
+        if advance:
+            advance((seconds - done_s) / len(paths))
+    return paths
+
+
+def write_take(
+    scene: Scene, folder: Path, seconds: float, advance: Callable[[float], None] | None = None
+) -> list[Path]:
+    """The logs, with `truth.json` and `site.toml` beside them."""
+    paths = write_logs(scene, folder, seconds, advance)
+    atomic_write(folder / TRUTH_FILE, json.dumps(truth(scene, seconds), indent=1).encode())
+    atomic_write(folder / SITE_FILE, site_text(scene.layout, demo_models(scene.layout)).encode())
+    return paths
+
+
+def remove_simulation(folder: Path) -> None:
+    """Deletes the files of a simulated take or dataset, and leaves any others."""
+    from stirwave.site.file import load_site  # brings in every section's schema
+
+    site = folder / SITE_FILE
+    if not (site.is_file() and site.read_bytes().startswith(_SITE_HEADER.encode())):
+        raise UserError(f"{folder} holds files that are not a simulation; choose another folder")
+    takes = [row.path for row in open_dataset(folder)] if is_dataset(folder) else [folder]
+    for take, name in itertools.product(takes, load_site(site).link_names):
+        if (log := take / f"{name}.dat").resolve().is_relative_to(folder.resolve()):
+            log.unlink(missing_ok=True)
+    for name in (TRUTH_FILE, LABELS_FILE, SITE_FILE):
+        (folder / name).unlink(missing_ok=True)
+
+
+def truth(scene: Scene, seconds: float) -> dict[str, object]:
+    """What each person did. The last activity may end after the take does."""
+    grid = scene.layout.grid
+    people = [
+        [
+            dataclasses.asdict(activity) | {"cell": grid.cell_at(*activity.to_m) if grid else None}
+            for activity in person.activities(seconds)
+        ]
+        for person in scene.people
+    ]
+    return {"version": TRUTH_VERSION, "seed": scene.seed, "seconds": seconds, "people": people}
+
+
+def demo_models(layout: Layout) -> list[tuple[str, Sequence[str]]]:
+    """The bundled models that fit, each with its links. Two of them know the demo's room only."""
+
+    def geometry(layout: Layout) -> object:
+        return layout.grid, [link.model_copy(update={"rate_hz": None}) for link in layout.links]
+
+    if geometry(layout) != geometry(grid_links()):
+        return [(_SEN, layout.link_names[:6])]
+    return [
+        (_SEN, DEMO_GESTURE_LINKS),
+        ("bundled:gesture-demo", DEMO_GESTURE_LINKS),
+        ("bundled:location-demo", layout.link_names),
+    ]
+
+
+def site_text(layout: Layout, models: Sequence[tuple[str, Sequence[str]]] = ()) -> str:
+    def table(header: str, values: dict[str, object]) -> str:
+        # JSON's numbers, strings and arrays are TOML's too.
+        pairs = ([json.dumps(part, ensure_ascii=False) for part in pair] for pair in values.items())
+        keys_are_names = header == "[zones]"
+        lines = (f"{key if keys_are_names else key[1:-1]} = {value}" for key, value in pairs)
+        return "\n".join([header, *lines])
+
+    tables = [table(_SITE_HEADER, {"version": 1, "name": "simulated"})]
+    if layout.grid:
+        tables.append(table("[grid]", layout.grid.model_dump()))
+    if layout.zones:
+        tables.append(table("[zones]", dict(layout.zones)))
+    tables += [table("[[links]]", link.model_dump(exclude_none=True)) for link in layout.links]
+    tables += [table("[[models]]", {"path": path, "links": links}) for path, links in models]
+    return "\n\n".join(tables) + "\n"
