@@ -51,14 +51,14 @@ class HostConfig:
     ssid: str = _setting("", "The open network that client mode joins", r"([^\0\n-][^\0\n]{0,31})?")
     access_point: str = _setting("", "The router's MAC address, to join no other", f"({_MAC})?")
     address: str = _setting(
-        "192.168.1.2/24", "This host's address on the router's network", r"[0-9.]{7,15}/[0-9]{1,2}"
+        "192.168.77.2/24", "This host's address on the router's network", r"[0-9.]{7,15}/[0-9]{1,2}"
     )
-    router: str = _setting("192.168.1.1", "The router's address, to ping", r"[0-9.]{7,15}")
+    router: str = _setting("192.168.77.1", "The router's address, to ping", r"[0-9.]{7,15}")
     sender: str = _setting(
         "", "The name that an injector puts in its frames", r"([0-9A-Za-z_][0-9A-Za-z_.:-]{0,31})?"
     )
     rate_hz: float = _setting(1000.0, "Packets a second to inject or ping", (1, MAX_RATE_HZ))
-    backlog_mb: float = _setting(24.0, "Memory for records while the daemon is away", (0.01, 4096))
+    backlog_mb: float = _setting(16.0, "Memory for records while the daemon is away", (0.01, 4096))
     connector_id: int = _setting(0, "The driver's netlink group; found if 0", (0, 255))
     secret_key: str = field(default="", repr=False)
 

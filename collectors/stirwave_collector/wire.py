@@ -120,6 +120,7 @@ class Heartbeat:
     radio: Radio = Radio()
     problem: str = ""  # why no CSI can flow, and the remedy, where the host knows
     final: bool = False  # the run ends here, and frees its links
+    probe: bool = False  # from `doctor`: answer it as any other, but give it no links
 
 
 @dataclass(frozen=True)

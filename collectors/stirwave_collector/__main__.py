@@ -1,0 +1,3 @@
+from stirwave_collector.cli import main
+
+main()

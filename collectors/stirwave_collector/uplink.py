@@ -1,0 +1,170 @@
+"""Delivers a backlog to the daemon, over as many connections as that takes. It never blocks."""
+
+from __future__ import annotations
+
+import logging
+import secrets
+import select
+import time
+
+from stirwave_collector import wire
+from stirwave_collector.backlog import NEVER_US, Backlog
+from stirwave_collector.config import HostConfig
+from stirwave_collector.connection import Connection, ConnectionEnded
+
+log = logging.getLogger(__name__)
+
+HEARTBEAT_US = round(wire.HEARTBEAT_S * 1e6)
+# After an outage, TCP alone would back off for about as long again.
+SILENCE_US = 3_000_000
+REDIAL_US = 1_000_000
+OPENING_ROUND_TRIPS = 4
+
+
+def host_time_us() -> int:
+    return time.monotonic_ns() // 1000
+
+
+class Uplink:
+    def __init__(self, config: HostConfig) -> None:
+        self.backlog = Backlog(config.name, secrets.randbits(56), round(config.backlog_mb * 1e6))
+        self.radio = wire.Radio()
+        self.host_problem = ""
+        self.problem = f"connecting to {config.daemon}"  # empty while batches flow
+        self.best_round_trip: wire.RoundTrip | None = None
+        self._config = config
+        self._poller = select.poll()
+        self._source = -1
+        self._connection: Connection | None = None
+        self._round_trips = 0
+        self._unreported: wire.RoundTrip | None = None
+        self._heard_us = self._next_turn_us = 0
+        self._final = False
+        self._last_echo_us = 0
+
+    def watch(self, descriptor: int) -> None:
+        """Makes `wait` return when there is something to read."""
+        self._source = descriptor
+        self._poller.register(descriptor, select.POLLIN)
+
+    def wait(self, until_us: int = NEVER_US) -> bool:
+        """One turn, of at most a second. True if the watched descriptor is readable."""
+        now_us = host_time_us()
+        wait_us = min(self._next_turn_us, self.backlog.due_us) - now_us
+        if wait_us <= 0:
+            self._serve()
+            wait_us = 0
+        readable = False
+        for descriptor, _ in self._poller.poll(max(0, min(wait_us, until_us - now_us)) / 1000):
+            if descriptor == self._source:
+                readable = True
+            else:
+                self._serve()
+        return readable
+
+    def finish(self, patience_s: float) -> None:
+        """Delivers what is held, while that makes progress, and tells the daemon that it is all."""
+        if self._source >= 0:
+            self._poller.unregister(self._source)
+        self._source = -1
+        self.backlog.close_due(NEVER_US)
+        self._serve()
+        counters = self.backlog.counters
+        while counters.held:
+            held, deadline_us = counters.held, host_time_us() + round(patience_s * 1e6)
+            while counters.held == held and host_time_us() < deadline_us:
+                self.wait(deadline_us)
+            if counters.held == held:
+                log.warning("%d records were not acknowledged: %s", held, self.problem or "timeout")
+                break
+        self._final = True
+        self._next_turn_us = said_us = host_time_us()
+        deadline_us = said_us + HEARTBEAT_US
+        while self._connection and self._last_echo_us < said_us and host_time_us() < deadline_us:
+            self.wait(deadline_us)
+        self._hang_up()
+
+    def _serve(self) -> None:
+        now_us = host_time_us()
+        self.backlog.close_due(now_us)
+        if self._connection is None and now_us >= self._next_turn_us:
+            self._dial(now_us)
+        if self._connection is None:
+            return
+        try:
+            self._exchange(self._connection)
+        except ConnectionEnded as ended:
+            if str(ended) != self.problem:
+                log.warning("%s", ended)
+            self.problem = str(ended)
+            self._hang_up()
+            self._next_turn_us = now_us + REDIAL_US
+
+    def _exchange(self, connection: Connection) -> None:
+        # Sending can use up the socket's signal, so each turn ends on an empty receive.
+        while True:
+            self._send(connection)
+            if (ack := connection.receive()) is None:
+                break
+            self._hear(ack)
+        if host_time_us() - self._heard_us > SILENCE_US:
+            raise ConnectionEnded(
+                f"no answer from {self._config.daemon}: check the cable, the address and firewalls"
+            )
+
+    def _send(self, connection: Connection) -> None:
+        now_us = host_time_us()
+        if now_us >= self._next_turn_us:
+            self._next_turn_us = now_us + HEARTBEAT_US
+            connection.send(self._heartbeat())
+        while self._round_trips >= OPENING_ROUND_TRIPS and (batch := self.backlog.next_to_send()):
+            connection.send(batch)
+
+    def _heartbeat(self) -> wire.Heartbeat:
+        round_trip, self._unreported = self._unreported, None
+        return wire.Heartbeat(
+            self.backlog.collector,
+            self.backlog.run,
+            host_time_us(),
+            max(0, time.time_ns() // 1000),
+            self.backlog.counters,
+            self.backlog.read_by_sender(),
+            dict(self.backlog.dropped_by_sender),
+            round_trip,
+            self.radio,
+            wire.one_line(self.host_problem),
+            self._final,
+        )
+
+    def _hear(self, ack: wire.Ack) -> None:
+        if ack.run != self.backlog.run:
+            return
+        self._heard_us = now_us = host_time_us()
+        self.backlog.acknowledge(ack)
+        if not ack.echo_us:
+            return
+        self._last_echo_us = ack.echo_us
+        self._unreported = trip = wire.RoundTrip(ack.echo_us, ack.received_us, ack.sent_us, now_us)
+        if self.best_round_trip is None or trip.delay_us < self.best_round_trip.delay_us:
+            self.best_round_trip = trip
+        self._round_trips += 1
+        if self._round_trips <= OPENING_ROUND_TRIPS:
+            self._next_turn_us = now_us
+        if self._round_trips == OPENING_ROUND_TRIPS:
+            log.info("connected to %s as %s", self._config.daemon, self.backlog.collector)
+            self.problem = ""
+
+    def _dial(self, now_us: int) -> None:
+        self._connection = Connection(self._config)
+        for descriptor in self._connection.descriptors:
+            self._poller.register(descriptor, select.POLLIN)
+        self._heard_us = now_us
+
+    def _hang_up(self) -> None:
+        if self._connection is not None:
+            for descriptor in self._connection.descriptors:
+                self._poller.unregister(descriptor)
+            self._connection.close()
+        self._connection = self._unreported = None
+        self._round_trips = 0
+        self.backlog.rewind()
