@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from stirwave.errors import UserError
+from stirwave.printable import printable
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
@@ -48,7 +49,7 @@ def use_one_blas_thread() -> None:
 
 
 def _fail(program: str, message: str) -> None:
-    print(f"{program}: {' '.join(message.splitlines())}", file=sys.stderr)
+    print(f"{program}: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
     sys.exit(2)
 
 
@@ -100,5 +101,5 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for name in header:
         table.add_column(Text(name), overflow="fold")
     for row in rows:
-        table.add_row(*(Text(str(value)) for value in row))
+        table.add_row(*(Text(printable(str(value))) for value in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)

@@ -11,6 +11,7 @@ All of it is causal and in whole microseconds, so it does not depend on how reco
 import numpy as np
 
 US_PER_S = 1_000_000
+EARLIEST_UNIX_TIME_S = 1e9  # smaller stream times count from the start of a take
 DEFAULT_RATE_HZ = 1000.0
 _WRAP_US = 1 << 32
 _EPOCH_US = 2 * US_PER_S

@@ -2,6 +2,7 @@
 
 import time
 
+from stirwave.csi.clock import EARLIEST_UNIX_TIME_S
 from stirwave.events import (
     BaselineEvent,
     Event,
@@ -12,12 +13,11 @@ from stirwave.events import (
     PresenceEvent,
     ZoneEvent,
 )
-
-_EARLIEST_UNIX_TIME_S = 1e9  # smaller stream times count from a take's start
+from stirwave.printable import printable
 
 
 def format_time(t: float) -> str:
-    if t < _EARLIEST_UNIX_TIME_S:
+    if t < EARLIEST_UNIX_TIME_S:
         return f"{t:8.2f} s"
     return f"{time.strftime('%H:%M:%S', time.localtime(t))}.{int(t % 1 * 10)}"
 
@@ -26,8 +26,7 @@ def format_event(event: Event) -> str:
     reason = getattr(event, "reason", "")
     line = f"{format_time(event.t)}  {event.type:<8}  {_describe(event)}"
     line += f" ({reason})" if reason else ""
-    # Labels come from model files and reasons from collectors: neither may steer the terminal.
-    return "".join(letter if letter.isprintable() else "?" for letter in line)
+    return printable(line)
 
 
 def _describe(event: Event) -> str:

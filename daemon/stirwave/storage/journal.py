@@ -22,9 +22,9 @@ from stirwave.layout import Layout
 from stirwave.sensing.inputs import Calibrate, Command, Finish, LinkNote, Reload, Shed, Tick
 from stirwave.sensing.presence import PresenceSettings
 from stirwave.storage.models import MAX_MODEL_BYTES
-from stirwave.storage.text import natural_order, read_bytes
+from stirwave.storage.takes import JOURNAL_FILE
+from stirwave.storage.text import read_bytes
 
-JOURNAL_FILE = "journal.msgpack"
 JOURNAL_VERSION = 1
 MODELS_FOLDER = "models"
 
@@ -75,13 +75,6 @@ def pack_entry(entry: Batch | Command) -> bytes:
     if isinstance(entry, Reload):
         return msgpack.packb(["reload", _setup_fields(entry)])
     return msgpack.packb([_COMMAND_NAMES[type(entry)], *dataclasses.astuple(entry)])
-
-
-def recording_parts(path: Path) -> list[Path]:
-    """The parts of a recording, or just `path` if it is one part. Empty for anything else."""
-    journals = [path / JOURNAL_FILE, *path.glob(f"[0-9]*/{JOURNAL_FILE}")]
-    parts = [journal.parent for journal in journals if journal.is_file()]
-    return sorted(parts, key=lambda part: natural_order(part.name))
 
 
 def read_journal(part: Path) -> Iterator[Start | Arrival | Command]:

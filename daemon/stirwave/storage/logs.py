@@ -36,6 +36,13 @@ def unpack_times(content: bytes) -> np.ndarray:
     return pairs[::2] * US_PER_S + pairs[1::2]
 
 
+def first_host_time_s(path: Path) -> float | None:
+    if not has_host_times(path):
+        return None
+    with times_path(path).open("rb") as times:
+        return int(unpack_times(times.read(_TIME_BYTES))[0]) / US_PER_S
+
+
 def first_records(path: Path) -> list[bytes]:
     """Some records from the start of a file; none if it is not a log. Names do not count."""
     framer = Framer()

@@ -19,6 +19,7 @@ from stirwave.storage import journal
 from stirwave.storage.atomic import atomic_write
 from stirwave.storage.baselines import baseline_to_bytes
 from stirwave.storage.logs import pack_times, times_path
+from stirwave.storage.takes import JOURNAL_FILE, recording_parts
 
 FLUSH_US = 1_000_000  # at most this much is lost to `kill -9`
 RETRY_US = 60_000_000
@@ -154,14 +155,14 @@ class _Writer:
         _keep_to_budget(self._folder, self._budget_bytes, self._run)
         self._store_models(start.setup)
         part = self._run_folder() / f"{next(self._part_numbers):06}"
-        atomic_write(part / journal.JOURNAL_FILE, journal.pack_start(start))
+        atomic_write(part / JOURNAL_FILE, journal.pack_start(start))
 
         def append_to(path: Path) -> BinaryIO:
             return self._open_files.enter_context(path.open("ab"))
 
         paths = [part / journal.log_name(name) for name in start.setup.layout.link_names]
         self._logs = [(append_to(path), append_to(times_path(path))) for path in paths]
-        self._journal = append_to(part / journal.JOURNAL_FILE)
+        self._journal = append_to(part / JOURNAL_FILE)
 
     def _run_folder(self) -> Path:
         second = int(time.time())
@@ -186,7 +187,7 @@ def _keep_to_budget(folder: Path, budget_bytes: float, current_run: Path | None)
     excess = sum(map(_size_bytes, runs)) - budget_bytes
     for run in runs:
         models = [] if run == current_run else [run / journal.MODELS_FOLDER]
-        for piece in [*journal.recording_parts(run), *models]:
+        for piece in [*recording_parts(run), *models]:
             if excess <= 0:
                 return
             excess -= _size_bytes(piece)

@@ -10,9 +10,10 @@ import numpy as np
 from stirwave.csi.align import Aligner, Batch
 from stirwave.errors import UserError
 from stirwave.sensing.inputs import Command, Finish
-from stirwave.storage.journal import JOURNAL_FILE, Arrival, Start, log_name, read_journal
+from stirwave.storage.journal import Arrival, Start, log_name, read_journal
 from stirwave.storage.logs import read_batches
 from stirwave.storage.playback import OnBytes
+from stirwave.storage.takes import JOURNAL_FILE
 
 log = logging.getLogger(__name__)
 

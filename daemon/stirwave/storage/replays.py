@@ -1,5 +1,6 @@
 """Sets a pipeline up for a take or a recording, from as little as its path."""
 
+import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,20 +12,19 @@ from stirwave.errors import UserError
 from stirwave.events import Event
 from stirwave.inference.binding import bind
 from stirwave.inference.model import Model
-from stirwave.layout import Layout, match_names
+from stirwave.layout import MAX_RATE_HZ, Layout, match_names
 from stirwave.sensing.baseline import Baseline
 from stirwave.sensing.inputs import Command, Finish, Reload, Tick
 from stirwave.sensing.pipeline import Pipeline
 from stirwave.sensing.presence import PresenceSettings
 from stirwave.site.file import Site
 from stirwave.storage.baselines import baseline_from_bytes, baseline_from_take, load_baseline
-from stirwave.storage.journal import recording_parts
-from stirwave.storage.logs import first_records
+from stirwave.storage.logs import first_host_time_s, first_records
 from stirwave.storage.playback import OnBytes, feed_take
 from stirwave.storage.recordings import feed_recording, starting_state
-from stirwave.storage.takes import Take, open_take
+from stirwave.storage.takes import Take, open_take, recording_parts
 
-_LONGEST_PAUSE_US = 10 * US_PER_S  # a paced replay does not sit through more of a gap
+_LONGEST_PAUSE_US = 2 * US_PER_S  # a paced replay does not sit through more of a gap
 
 
 @dataclass(frozen=True)
@@ -39,27 +39,42 @@ class Replay:
             return self.source.size_bytes
         return sum(log.stat().st_size for part in self.source for log in part.glob("*.dat"))
 
-    def steps(
-        self, speed: float | None = None, on_bytes: OnBytes | None = None
-    ) -> Iterator[list[Event]]:
-        """The events of each command in turn. `speed` paces them: 1 is real time."""
-        commands = self._commands(on_bytes)
-        if speed:
-            commands = _pace(commands, speed, in_blocks=isinstance(self.source, Take))
-        return map(self.pipeline.apply, commands)
-
-    def _commands(self, on_bytes: OnBytes | None) -> Iterator[Command]:
-        layout, aligner = self.pipeline.layout, self.pipeline.aligner
+    def first_t(self) -> float:
+        """The stream time of the first record."""
         if isinstance(self.source, Take):
-            for number, now_us in enumerate(feed_take(self.source, layout, aligner, on_bytes)):
-                if number == 0:
-                    yield Tick(aligner.first_queued_us() or 0)  # where pacing starts
+            logs = list(self.source.logs.values()) if self.source.has_host_times else []
+        else:
+            logs = [log for part in self.source for log in part.glob("*.dat")]
+        return min(filter(None, map(first_host_time_s, logs)), default=0.0)
+
+    def steps(
+        self,
+        speed: float | None = None,
+        on_bytes: OnBytes | None = None,
+        paced_from: float = -math.inf,
+    ) -> Iterator[list[Event]]:
+        """The events of each command in turn. `speed` paces them from a stream time on."""
+        if isinstance(self.source, Take):
+            commands = self._take_commands(self.source, on_bytes, in_blocks=bool(speed))
+        else:
+            commands = feed_recording(self.source, self.pipeline.aligner, on_bytes)
+            if not self.follows_reloads:
+                commands = (command for command in commands if not isinstance(command, Reload))
+        return map(self.pipeline.apply, _pace(commands, speed, paced_from) if speed else commands)
+
+    def _take_commands(
+        self, take: Take, on_bytes: OnBytes | None, in_blocks: bool
+    ) -> Iterator[Command]:
+        aligner = self.pipeline.aligner
+        now_us = 0
+        for complete_us in feed_take(take, self.pipeline.layout, aligner, on_bytes):
+            while in_blocks and now_us + BLOCK_US < complete_us:
+                now_us += BLOCK_US
+                if aligner.block_end_us is None:
+                    now_us = min(max(now_us, aligner.first_queued_us() or 0), complete_us)
                 yield Tick(now_us)
-            yield Finish()
-            return
-        for command in feed_recording(self.source, aligner, on_bytes):
-            if self.follows_reloads or not isinstance(command, Reload):
-                yield command
+            yield Tick(complete_us)
+        yield Finish()
 
 
 def open_replay(
@@ -79,7 +94,7 @@ def open_replay(
         start = starting_state(parts[0])
         source, setup = parts, start.setup
         if start.baseline is not None:
-            saved = baseline_from_bytes(start.baseline, f"the baseline in {parts[0]}")
+            saved = baseline_from_bytes(start.baseline)
         if site and site.link_names != setup.layout.link_names:
             raise UserError(
                 f"{path} has the links {', '.join(setup.layout.link_names)}, unlike the site"
@@ -136,6 +151,8 @@ def layout_from_models(take: Take, models: Sequence[Model]) -> Layout:
 def with_rate(layout: Layout, rate_hz: float | None) -> Layout:
     if rate_hz is None:
         return layout
+    if not 0 < rate_hz <= MAX_RATE_HZ:
+        raise UserError(f"the rate must be above 0 and at most {MAX_RATE_HZ} packets/s")
     links = tuple(link.model_copy(update={"rate_hz": rate_hz}) for link in layout.links)
     return layout.model_copy(update={"links": links})
 
@@ -149,17 +166,14 @@ def with_offsets(take: Take, offsets_s: Mapping[str, float]) -> Take:
     return replace(take, offsets_s=offsets_s)
 
 
-def _pace(commands: Iterator[Command], speed: float, in_blocks: bool) -> Iterator[Command]:
-    """A take's ticks are far apart, so `in_blocks` adds more. A recording keeps its own."""
-    due_s, paced_us = time.monotonic(), None
+def _pace(commands: Iterator[Command], speed: float, start_t: float) -> Iterator[Command]:
+    due_s, paced_us = 0.0, None
     for command in commands:
-        if isinstance(command, Tick):
-            paced_us = command.now_us if paced_us is None else paced_us
-            between = range(paced_us + BLOCK_US, command.now_us, BLOCK_US) if in_blocks else ()
-            for now_us in [*between, command.now_us]:
-                due_s += min(now_us - paced_us, _LONGEST_PAUSE_US) / US_PER_S / speed
-                paced_us = now_us
-                time.sleep(max(0.0, due_s - time.monotonic()))
-                if now_us != command.now_us:
-                    yield Tick(now_us)
+        if isinstance(command, Tick) and command.now_us >= start_t * US_PER_S:
+            if paced_us is None:
+                due_s = time.monotonic()
+            else:
+                due_s += min(command.now_us - paced_us, _LONGEST_PAUSE_US) / US_PER_S / speed
+            paced_us = command.now_us
+            time.sleep(max(0.0, due_s - time.monotonic()))
         yield command

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from stirwave.errors import UserError
 from stirwave.layout import MAX_LINKS, Layout, Link, match_names
+from stirwave.printable import printable
 from stirwave.storage.logs import TIMES_SUFFIX, first_records, has_host_times, not_a_log
 from stirwave.storage.text import natural_order
 
+JOURNAL_FILE = "journal.msgpack"
 _WIDAR_LOG = re.compile(r"(?P<take>.+)-(?P<link>r\d+)", re.IGNORECASE)
 # Copies and archives of a log hold its records too, and are not more links.
 _STRAY_ENDINGS = ("~", ".bak", ".orig", ".tar", ".zip", TIMES_SUFFIX)
@@ -66,6 +68,12 @@ def open_take(path: str | Path) -> Take:
             raise not_a_log(path)
         return Take(path, {_link_name(path): path})
     if path.is_dir():
+        parts = recording_parts(path)
+        if len(parts) > 1:
+            raise UserError(
+                f"{path} is a recording in {len(parts)} parts; name one, as in {parts[0]}"
+            )
+        path = parts[0] if parts else path
         return _gather(path, [file for file in path.iterdir() if file.is_file()])
     if path.exists():
         raise UserError(f"{path} is not a regular file or a folder")
@@ -74,6 +82,13 @@ def open_take(path: str | Path) -> Take:
     if files := [file for file in receivers if file.is_file()]:
         return _gather(path, files)
     raise UserError(f"{path} does not exist")
+
+
+def recording_parts(path: Path) -> list[Path]:
+    """The takes that a recording is made of, or just `path` if it is one. Else none."""
+    journals = [path / JOURNAL_FILE, *path.glob(f"[0-9]*/{JOURNAL_FILE}")]
+    parts = [journal.parent for journal in journals if journal.is_file()]
+    return sorted(parts, key=lambda part: natural_order(part.name))
 
 
 def _gather(path: Path, files: list[Path]) -> Take:
@@ -109,4 +124,4 @@ def _gather(path: Path, files: list[Path]) -> Take:
 
 
 def _link_name(path: Path) -> str:
-    return "".join(letter if letter.isprintable() else "_" for letter in path.stem)[-64:]
+    return printable(path.stem)[-64:]

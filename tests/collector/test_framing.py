@@ -1,0 +1,74 @@
+import io
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stirwave_collector.framing import Framer
+from tests.logs import make_records, other_record
+
+RECORDS = make_records(6) + make_records(3, streams=3) + make_records(3, streams=2, antennas=2)
+
+
+def frame(data, cuts=()):
+    framer = Framer()
+    bounds = [0, *sorted(cuts), len(data)]
+    records = [r for a, b in zip(bounds, bounds[1:], strict=False) for r in framer.feed(data[a:b])]
+    return records + framer.finish(), framer
+
+
+def test_other_records_are_counted_by_code_and_are_not_damage():
+    extras = other_record(0xC1, bytes(5000)) + other_record(0xD0, b"1234")
+    records, framer = frame(extras + other_record(0x77, b"new").join(RECORDS) + extras)
+    assert records == RECORDS
+    assert framer.other_records == {0xC1: 2, 0xD0: 2, 0x77: len(RECORDS) - 1}
+    assert (framer.damaged_bytes, framer.cut_off_bytes) == (0, 0)
+
+
+def test_saved_netlink_padding_costs_no_record():
+    records, framer = frame(b"\0\0\0".join(RECORDS))
+    assert records == RECORDS
+    assert (framer.damaged_places, framer.damaged_bytes) == (11, 33)
+    assert framer.first_damage_offset == len(RECORDS[0])
+
+
+@pytest.mark.parametrize("kept", [1, 2, 3, 22, 23, 100, 200, 214])
+def test_a_cut_off_record_is_left_out_at_the_end_and_at_a_join(kept):
+    cut_short = b"".join(RECORDS[:3]) + RECORDS[3][:kept]
+    records, framer = frame(cut_short)
+    assert (records, framer.cut_off_bytes, framer.damaged_bytes) == (RECORDS[:3], kept, 0)
+    records, framer = frame(cut_short + b"".join(RECORDS))
+    assert (records, framer.damaged_bytes) == (RECORDS[:3] + RECORDS, kept)
+
+
+@pytest.mark.parametrize("offset", [0, 1, 2, 11, 12, 19, 20])
+def test_a_record_whose_sizes_disagree_is_skipped(offset):
+    broken = bytearray(RECORDS[2])
+    broken[offset] ^= 0x44
+    records, _ = frame(b"".join([*RECORDS[:2], broken, *RECORDS[3:]]))
+    assert records == RECORDS[:2] + RECORDS[3:]
+
+
+@given(
+    st.lists(st.binary(max_size=40), min_size=len(RECORDS), max_size=len(RECORDS)),
+    st.lists(st.integers(0, 4000), max_size=8),
+)
+def test_noise_between_records_loses_none_however_the_bytes_arrive(noise, cuts):
+    data = b"".join(junk + record for junk, record in zip(noise, RECORDS, strict=True))
+    records, framer = frame(data, cuts)
+    assert records == RECORDS
+    assert framer.damaged_bytes == frame(data)[1].damaged_bytes
+
+
+def test_memory_is_bounded_across_long_noise():
+    noise = np.random.default_rng(0).bytes(8_000_000)
+    log, framer = io.BytesIO(RECORDS[0] + noise + RECORDS[1]), Framer()
+    tracemalloc.start()
+    records = [record for piece in framer.read(log) for record in piece]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert records == RECORDS[:2]
+    assert (framer.damaged_bytes, framer.damaged_places) == (len(noise), 1)
+    assert peak < 2_000_000
