@@ -1,0 +1,1 @@
+"""Location networks and their training."""
