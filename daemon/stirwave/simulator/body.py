@@ -11,7 +11,7 @@ POSE_ROWS = 14
 
 _SWAY_TONES = 7
 # The trunk's parts are the chest, the hips, the head, and each leg's thigh and shin.
-_TRUNK_STRENGTH_M = np.array([0.55, 0.3, 0.15, 0.16, 0.16, 0.13, 0.13])[:, None]
+_TRUNK_STRENGTH_M = np.array([0.65, 0.15, 0.08, 0.13, 0.13, 0.11, 0.11])[:, None]
 _TRUNK_HEIGHT = np.array([0.1, -0.05, 0.33, -0.2, -0.2, -0.45, -0.45])[:, None]
 _TRUNK_LEFT_M = np.array([0, 0, 0, 0.1, -0.1, 0.1, -0.1])[:, None]
 _TRUNK_STRIDE = np.array([0, 0, 0, 0.45, -0.45, 1, -1])[:, None]
