@@ -1,8 +1,11 @@
 """The ambient baseline: what each link measures in the empty room, for each packet shape."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
+
+MAX_MACHINE_DIRECTIONS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,3 +18,12 @@ class Ambient:
 @dataclass(frozen=True, eq=False)
 class Baseline:
     ambients: tuple[Ambient, ...]
+    # By link, the ways in which a fan or the like stirs the empty room: orthonormal float32 [n, 90].
+    machines: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class BaselineStatus:
+    state: Literal["learning", "waiting", "provisional", "checking", "ready", "failed"]
+    progress: float
+    reason: str

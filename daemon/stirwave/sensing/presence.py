@@ -1,8 +1,26 @@
-"""Decides whether anybody is in the room."""
+"""Decides whether anybody is in the room, from motion, breathing and change.
+
+Any of the three makes the room occupied at once, and each holds it so for its own time, which is
+the hysteresis. Nobody leaves without moving, so breathing that merely fades holds for minutes, while
+motion that ends holds only until breathing would have shown. The room is vacant when every hold has
+run out and the links have been heard for long enough to know.
+"""
+
+import math
 
 from pydantic import Field
 
+from stirwave.events import Occupancy
 from stirwave.schema import Schema
+from stirwave.sensing.baseline_rolling import Comparison
+from stirwave.sensing.history import HISTORY_S
+
+LISTEN_S = 21.5  # three looks for breathing
+CLOSE_LISTEN_S = 60.0  # enough for faint breathing
+STILL_HOLD_S = 180.0
+MOTION_HOLD_S = 3.0
+_BREATH_PAUSE_S = 20.0
+_KEEP_SCORE = 0.8
 
 
 class PresenceSettings(Schema):
@@ -10,3 +28,94 @@ class PresenceSettings(Schema):
 
     sensitivity: float = Field(1.0, ge=0.01, le=10)
     vacant_after_s: float = Field(20.0, ge=1, le=86_400)
+
+
+class Presence:
+    """Times are stream times in seconds, and scores are 1 at their thresholds."""
+
+    def __init__(self) -> None:
+        self.forget()
+        self._listening_s = math.inf
+        self._listen_for_s = LISTEN_S
+        self._vacant = False
+
+    def forget(self) -> None:
+        """Drops all evidence, for a room that has just been shown to be empty."""
+        self.moved_s = self._breathed_s = self._changed_s = -math.inf
+        self._motion_score = self._breathing_score = 0.0
+        self._comparison = Comparison()
+        self._changed = False
+        self._listening_s = -math.inf
+
+    @property
+    def score(self) -> float:
+        return max(self._motion_score, self._breathing_score, self._comparison.change)
+
+    def start_listening(self, t: float, closely: bool) -> None:
+        """Nothing is known of the time just before `t`."""
+        self._listening_s, self._vacant = t, False
+        self._listen_for_s = CLOSE_LISTEN_S if closely else LISTEN_S
+        self._motion_score = self._breathing_score = 0.0
+        self._comparison = Comparison()
+
+    def see_motion(self, t: float, score: float) -> bool:
+        self._motion_score = score
+        if score > 1:
+            self.moved_s = t
+        return score > 1
+
+    def see_breathing(self, t: float, score: float) -> bool:
+        self._breathing_score = score
+        expected = self._is_lying_still() and t - self._breathed_s < STILL_HOLD_S
+        if found := score > (_KEEP_SCORE if expected else 1):
+            self._breathed_s = t
+        return found
+
+    def see_change(self, t: float, comparison: Comparison) -> bool:
+        """True at the start of a change, which must show in two surveys running."""
+        lasting = min(comparison.change, self._comparison.change) > 1
+        started = lasting and not self._changed
+        self._changed = lasting or (self._changed and comparison.change > _KEEP_SCORE)
+        self._comparison = comparison
+        if started:
+            self._changed_s = t
+        return started
+
+    def is_moving(self, t: float) -> bool:
+        return t - self.moved_s < MOTION_HOLD_S
+
+    def decide(self, t: float, vacant_after_s: float) -> tuple[Occupancy, str]:
+        state: Occupancy = "occupied"
+        reason = self._reason_to_be_occupied(t, vacant_after_s)
+        if reason is None:
+            listen_s = CLOSE_LISTEN_S if self._comparison.in_doubt else self._listen_for_s
+            if self._vacant or t - self._listening_s >= listen_s:
+                state, reason = "vacant", "no sign of a person"
+            else:
+                state, reason = "unknown", "listening for a person who keeps still"
+        self._vacant = state == "vacant"
+        return state, reason
+
+    def _is_lying_still(self) -> bool:
+        return self._breathed_s - self.moved_s > HISTORY_S
+
+    def _reason_to_be_occupied(self, t: float, vacant_after_s: float) -> str | None:
+        since_motion_s, since_breath_s = t - self.moved_s, t - self._breathed_s
+        breathing = since_breath_s < _BREATH_PAUSE_S
+        if self.is_moving(t):
+            return "motion and breathing" if breathing else "motion"
+        if breathing:
+            return "breathing"
+        if self._is_lying_still() and since_breath_s < max(STILL_HOLD_S, vacant_after_s):
+            return "breathing, and nobody has left since"
+        if since_motion_s < vacant_after_s:
+            return "recent motion"
+        quiet_s = min(since_motion_s, since_breath_s, t - self._changed_s)
+        if self._changed and quiet_s < STILL_HOLD_S:
+            return "the room differs from its baseline"
+        # A sleeper who has turned over may breathe more faintly than before.
+        was_still = self.moved_s - self._breathed_s < CLOSE_LISTEN_S
+        doubtful = was_still or self._comparison.in_doubt
+        if doubtful and not self._vacant and since_motion_s < CLOSE_LISTEN_S:
+            return "recent motion"
+        return None

@@ -1,17 +1,38 @@
-"""Presence and the ambient baseline of one room."""
+"""Presence and the ambient baseline of one room, which each depend on the other."""
+
+import math
+from dataclasses import asdict
 
 import numpy as np
 
 from stirwave.csi.block import Block
-from stirwave.csi.shape import NO_SHAPE, SHAPE_COUNT
+from stirwave.csi.shape import NO_SHAPE
 from stirwave.events import BaselineEvent, Event, Occupancy, PresenceEvent
-from stirwave.features.rows import ROW_VALUES, Rows, to_db
+from stirwave.features.rows import ROWS_PER_BLOCK, Rows
 from stirwave.layout import Layout
-from stirwave.sensing.baseline import Ambient, Baseline
-from stirwave.sensing.presence import PresenceSettings
+from stirwave.sensing.baseline import Baseline, BaselineStatus
+from stirwave.sensing.baseline_calibration import Calibration
+from stirwave.sensing.baseline_rolling import (
+    PROVISIONAL_SURVEYS,
+    QUEUE_SURVEYS,
+    Comparison,
+    RollingBaseline,
+)
+from stirwave.sensing.breathing import BreathingDetector
+from stirwave.sensing.history import HISTORY_S, STEP_ROWS, SURVEY_ROWS, History
+from stirwave.sensing.motion import MotionDetector
+from stirwave.sensing.presence import Presence, PresenceSettings
+
+MIN_ROW_RATE_HZ = 2
+SILENT_AFTER_S = 3.0
+BRIEF_OUTAGE_S = 8.0  # after one, the room is taken to be as it was
+_SILENT = "no link is delivering packets"
+_CHECKING = BaselineStatus("checking", 0, "comparing the saved baseline with the room")
 
 
 class Room:
+    """With `trust_baseline`, the user vouches for `baseline`; without, it is checked first."""
+
     def __init__(
         self,
         layout: Layout,
@@ -22,67 +43,182 @@ class Room:
         self.settings = settings
         self.state: Occupancy = "unknown"
         self.motion = False
-        self.score = 0.0
+        self._reason = ""
         self._names = layout.link_names
-        self._links = np.arange(len(self._names))[:, None]
-        self._ambient = np.zeros((len(self._names), SHAPE_COUNT, ROW_VALUES), np.float32)
-        for ambient in baseline.ambients if baseline else ():
-            if ambient.link in self._names:
-                self._ambient[self._names.index(ambient.link), ambient.shape] = ambient.amplitude
+        self._presence = Presence()
+        self._baseline = RollingBaseline(self._names)
+        self._calibration: Calibration | None = None
+        self._status = BaselineStatus("learning", 0, "listening to the room")
+        self._reported_status: BaselineStatus | None = None
+        if baseline is not None:
+            self._baseline.adopt(baseline, trust_baseline)
+        if self._baseline.has_any:
+            self._status = BaselineStatus("ready", 1, "given") if trust_baseline else _CHECKING
         self._rows: list[Rows] = []
-        self._moved_s: float | None = None
-        self._since_s: float | None = None
+        self._steps = 0
+        self._heard_s = np.full(len(self._names), -math.inf)
+        self._usable = np.zeros(len(self._names), bool)
+        self._sensed_s = -math.inf
+        self._sensed_state: Occupancy = "unknown"
+        self._problem: str | None = None  # why the room cannot be sensed
+        self._start_history()
+
+    @property
+    def score(self) -> float:
+        """The strongest evidence of a person, where 1 is enough."""
+        return round(self._presence.score, 3)
 
     def step(self, block: Block, rows: Rows, alive: np.ndarray) -> list[Event]:
-        t = block.end_s
         self._rows.append(rows)
-        if len(self._rows) < 19:
+        if len(self._rows) * ROWS_PER_BLOCK < STEP_ROWS:
             return []
-        amplitude = np.concatenate([r.amplitude for r in self._rows], 1)
-        shapes = np.concatenate([r.shape for r in self._rows], 1)
+        t = block.end_s
+        amplitude = np.concatenate([rows.amplitude for rows in self._rows], 1)
+        shape = np.concatenate([rows.shape for rows in self._rows], 1)
         self._rows = []
-        events: list[Event] = []
-        scores, means = [0.0], {}
-        for link in np.flatnonzero(alive):
-            votes = np.bincount(shapes[link], minlength=2)
-            votes[NO_SHAPE] = 0
-            if votes.max() > 5:
-                x = amplitude[link, shapes[link] == votes.argmax()]
-                means[link, votes.argmax()] = x.mean(0)
-                x = x / x.mean(1, keepdims=True)
-                x -= x.mean(0)
-                scores.append(float((x[1:] * x[:-1]).sum() / ((x * x).sum() + 1e-9)) / 0.4)
-        self.score = max(scores)
-        motion = self.score > 1
-        self._since_s = self._since_s or t
-        if motion:
-            self._moved_s = t
-        elif means and not self._ambient.any():
-            for key, mean in means.items():
-                self._ambient[key] = mean
-            events.append(BaselineEvent(t=t, state="provisional", progress=1, reason="quiet"))
-        state: Occupancy = "vacant" if means and t - self._since_s > 17 else "unknown"
-        if self._moved_s is not None and t - self._moved_s < self.settings.vacant_after_s:
-            state = "occupied"
-        if (state, motion) != (self.state, self.motion):
-            self.state, self.motion = state, motion
-            reason = "motion" if state == "occupied" else "no motion"
-            events.append(PresenceEvent(t=t, state=state, motion=motion, reason=reason))
-        return events
+        self._steps += 1
+        self._heard_s[shape.any(1)] = t
+        heard = alive & (self._heard_s > t - SILENT_AFTER_S)
+        if not heard.any():
+            return self._report_silence(t)
+        if t - self._sensed_s > BRIEF_OUTAGE_S:
+            self._start_listening(block.start_s)
+        self._sensed_s = t
+
+        self._history.append(amplitude, shape)
+        scores = self._motion.step(
+            self._history, self._baseline.machines, self.settings.sensitivity
+        )
+        if self._presence.see_motion(t, float(scores.max())):
+            self._breathing.forget()
+            self._baseline.disturb()
+        surveying = self._history.written % SURVEY_ROWS == 0
+        comparison = self._survey(t, heard) if surveying else None
+        state, reason = self._presence.decide(t, self.settings.vacant_after_s)
+        if state != "occupied" and self._problem is not None:
+            state, reason = "unknown", self._problem
+        self._sensed_state = state
+        if comparison is not None:
+            self._tend_baseline(state, comparison)
+        return self._report(t, state, reason, self._presence.is_moving(t))
 
     def interrupt(self, t: float) -> list[Event]:
+        """Ends a segment. That says nothing of the room: the next block shows how long the gap was."""
         self._rows = []
         return []
 
     def calibrate(self, t: float) -> list[Event]:
-        self._ambient[:] = 0
-        return [BaselineEvent(t=t, state="learning", progress=0, reason="calibration requested")]
+        self._calibration = Calibration(self._names)
+        self._status = self._calibration.status
+        self._reported_status = None
+        events = self._report_baseline(t)
+        if self._reason == _SILENT:
+            self._status = BaselineStatus("waiting", 0, _SILENT)
+        return events + self._report_baseline(t)
 
     def ambient_db(self, shape: np.ndarray) -> np.ndarray:
         """float32 [links, rows, 90] for rows of `shape` [links, rows]; NaN where there is none."""
-        return to_db(self._ambient[self._links, shape])
+        return self._baseline.ambient_db(shape)
 
     def snapshot(self) -> Baseline | None:
-        known = zip(*np.nonzero(self._ambient.any(2)), strict=True)
-        ambients = [Ambient(self._names[i], int(s), self._ambient[i, s].copy()) for i, s in known]
-        return Baseline(tuple(ambients)) if ambients else None
+        """What is worth saving: provisional ambients are left out."""
+        return self._baseline.snapshot()
+
+    def _start_history(self) -> None:
+        self._history = History(len(self._names))
+        self._motion = MotionDetector(len(self._names))
+        self._breathing = BreathingDetector()
+
+    def _start_listening(self, t: float) -> None:
+        self._start_history()
+        self._problem = None
+        self._presence.start_listening(t, closely=self._sensed_state == "occupied")
+        self._baseline.lose_sight(was_vacant=self._sensed_state == "vacant")
+
+    def _survey(self, t: float, heard: np.ndarray) -> Comparison:
+        history, sensitivity = self._history, self.settings.sensitivity
+        rates_hz = (history.shape != NO_SHAPE).sum(1) / (HISTORY_S * history.fullness)
+        self._usable = heard & (rates_hz >= MIN_ROW_RATE_HZ)
+        self._problem = _coverage_problem(self._usable, self._heard_s > -math.inf)
+
+        rows = history.last(SURVEY_ROWS)
+        comparison = self._baseline.survey(
+            history.amplitude[:, rows], history.shape[:, rows], sensitivity
+        )
+        if self._presence.see_change(t, comparison):
+            self._baseline.disturb()
+        score = 0.0
+        if history.fullness == 1 and not self._presence.is_moving(t):
+            score = self._breathing.step(
+                history, self._usable, self._baseline.machines, sensitivity
+            )
+        if self._presence.see_breathing(t, score):
+            self._baseline.regret()
+        return comparison
+
+    def _tend_baseline(self, state: Occupancy, comparison: Comparison) -> None:
+        learned = state != "occupied" and self._baseline.learn(vacant=state == "vacant")
+        if self._calibration is None:
+            self._status = self._rolling_status(state, comparison, learned)
+            return
+        baseline = self._calibration.survey(
+            self._history, self._usable, self._problem, self.settings.sensitivity
+        )
+        self._status = self._calibration.status
+        if baseline is not None:
+            self._baseline.adopt(baseline, trusted=True)
+            self._presence.forget()
+            self._breathing.forget()
+            self._motion = MotionDetector(len(self._names))
+        if self._status.state in ("ready", "failed"):
+            self._calibration = None
+
+    def _rolling_status(
+        self, state: Occupancy, comparison: Comparison, learned: bool
+    ) -> BaselineStatus:
+        baseline, status = self._baseline, self._status
+        if status.state == "checking" and not learned:
+            if comparison.agrees:
+                return BaselineStatus("ready", 1, "the saved baseline fits the room")
+            if comparison.in_doubt:
+                return BaselineStatus("checking", 0, "the room differs from the saved baseline")
+            return status
+        if baseline.has_confirmed:
+            if status.state == "ready":
+                return status
+            reason = "learned from the vacant room" if learned else "the last baseline stays"
+            return BaselineStatus("ready", 1, reason)
+        if baseline.has_any:
+            reason = "in use, to be confirmed once the room is vacant"
+            return BaselineStatus("provisional", PROVISIONAL_SURVEYS / QUEUE_SURVEYS, reason)
+        if state == "occupied":
+            return BaselineStatus("waiting", 0, "the room is occupied")
+        return BaselineStatus("learning", baseline.queued / QUEUE_SURVEYS, "listening to the room")
+
+    def _report_silence(self, t: float) -> list[Event]:
+        if self._calibration is not None or not self._baseline.has_any:
+            self._status = BaselineStatus("waiting", 0, _SILENT)
+        return self._report(t, "unknown", _SILENT, motion=False)
+
+    def _report(self, t: float, state: Occupancy, reason: str, motion: bool) -> list[Event]:
+        events = self._report_baseline(t)
+        if (state, reason, motion) != (self.state, self._reason, self.motion):
+            self.state, self._reason, self.motion = state, reason, motion
+            events.append(
+                PresenceEvent(t=t, state=state, motion=motion, reason=reason, score=self.score)
+            )
+        return events
+
+    def _report_baseline(self, t: float) -> list[Event]:
+        if self._status is self._reported_status or self._status == self._reported_status:
+            return []
+        self._reported_status = self._status
+        return [BaselineEvent(t=t, **asdict(self._status))]
+
+
+def _coverage_problem(usable: np.ndarray, ever_heard: np.ndarray) -> str | None:
+    if not usable.any():
+        return f"no link delivers {MIN_ROW_RATE_HZ} packets a second"
+    if 2 * usable.sum() < ever_heard.sum():
+        return "most links are silent or too slow"
+    return None

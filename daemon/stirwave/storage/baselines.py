@@ -1,33 +1,76 @@
 """The baseline file, and baselines made from a take of the empty room."""
 
+from itertools import islice
 from pathlib import Path
+from typing import Annotated
 
-import msgpack
 import numpy as np
+from pydantic import BaseModel, Field, ValidationError
 
-from stirwave.csi.block import Block
-from stirwave.csi.shape import NO_SHAPE
+from stirwave.csi.block import BLOCK_S, Block
+from stirwave.csi.shape import NO_SHAPE, SHAPE_COUNT
 from stirwave.errors import UserError
-from stirwave.features.rows import amplitude_rows
-from stirwave.layout import Layout
-from stirwave.sensing.baseline import Ambient, Baseline
+from stirwave.features.rows import ROW_VALUES, amplitude_rows
+from stirwave.layout import Layout, Name
+from stirwave.schema import Schema, describe_problem
+from stirwave.sensing.baseline import MAX_MACHINE_DIRECTIONS, Ambient, Baseline
+from stirwave.sensing.baseline_taking import take_baseline
 from stirwave.storage.atomic import atomic_write
-from stirwave.storage.takes import Take, take_blocks
+from stirwave.storage.playback import take_blocks
+from stirwave.storage.takes import Take
 
 VERSION = 1
+MAX_FILE_BYTES = 64 << 20
+TAKE_LIMIT_S = 120  # more adds nothing, and memory must not grow with the take
+
+_ROW = Field(min_length=ROW_VALUES, max_length=ROW_VALUES)
+_Amplitudes = Annotated[list[Annotated[float, Field(ge=0, le=1e15)]], _ROW]
+_Direction = Annotated[list[Annotated[float, Field(ge=-1.001, le=1.001)]], _ROW]
+
+
+class _Versioned(BaseModel, defer_build=True):
+    version: int
+
+
+class _StoredAmbient(Schema):
+    link: Name
+    shape: int = Field(gt=NO_SHAPE, lt=SHAPE_COUNT)
+    amplitude: _Amplitudes
+
+
+class _StoredBaseline(Schema):
+    version: int = Field(ge=1)
+    ambients: list[_StoredAmbient]
+    machines: dict[
+        Name, Annotated[list[_Direction], Field(min_length=1, max_length=MAX_MACHINE_DIRECTIONS)]
+    ]
 
 
 def baseline_to_bytes(baseline: Baseline) -> bytes:
-    ambients = [[a.link, a.shape, a.amplitude.tolist()] for a in baseline.ambients]
-    return msgpack.packb({"version": VERSION, "ambients": ambients})
+    ambients = [
+        _StoredAmbient(link=ambient.link, shape=ambient.shape, amplitude=ambient.amplitude.tolist())
+        for ambient in baseline.ambients
+    ]
+    machines = {link: directions.tolist() for link, directions in baseline.machines.items()}
+    stored = _StoredBaseline(version=VERSION, ambients=ambients, machines=machines)
+    return stored.model_dump_json().encode()
 
 
-def baseline_from_bytes(data: bytes) -> Baseline:
+def baseline_from_bytes(data: bytes, source: str = "the baseline") -> Baseline:
     try:
-        ambients = msgpack.unpackb(data)["ambients"]
-        return Baseline(tuple(Ambient(n, s, np.array(a, np.float32)) for n, s, a in ambients))
-    except (ValueError, TypeError, KeyError) as error:
-        raise UserError("the baseline is damaged") from error
+        version = _Versioned.model_validate_json(data).version
+        if version > VERSION:
+            raise UserError(f"{source} has version {version}, from a newer stirwave")
+        stored = _StoredBaseline.model_validate_json(data)
+    except ValidationError as error:
+        raise UserError(f"{source} is damaged: {describe_problem(error)}") from error
+    machines = {link: np.array(rows, np.float32) for link, rows in stored.machines.items()}
+    if not all(np.allclose(m @ m.T, np.eye(len(m)), atol=0.01) for m in machines.values()):
+        raise UserError(f"{source} is damaged: machines: the directions are not orthonormal")
+    ambients = (
+        Ambient(a.link, a.shape, np.array(a.amplitude, np.float32)) for a in stored.ambients
+    )
+    return Baseline(tuple(ambients), machines)
 
 
 def save_baseline(path: Path, baseline: Baseline) -> None:
@@ -35,18 +78,22 @@ def save_baseline(path: Path, baseline: Baseline) -> None:
 
 
 def load_baseline(path: Path) -> Baseline:
-    return baseline_from_bytes(path.read_bytes())
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"cannot read the baseline {path}: {error.strerror}") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise UserError(f"the baseline {path} is over the limit of {MAX_FILE_BYTES >> 20} MiB")
+    return baseline_from_bytes(data, f"the baseline {path}")
 
 
 def baseline_from_take(take: Take, layout: Layout) -> Baseline:
-    rows = [amplitude_rows(b) for b in take_blocks(take, layout) if isinstance(b, Block)]
-    amplitude = np.concatenate([r.amplitude for r in rows], 1)
-    shapes = np.concatenate([r.shape for r in rows], 1)
-    return Baseline(
-        tuple(
-            Ambient(name, int(shape), amplitude[link, shapes[link] == shape].mean(0))
-            for link, name in enumerate(layout.link_names)
-            for shape in np.unique(shapes[link])
-            if shape != NO_SHAPE
-        )
-    )
+    """The user vouches that the room was empty, so stray motion is left out and not refused."""
+    blocks = (block for block in take_blocks(take, layout) if isinstance(block, Block))
+    rows = [amplitude_rows(block) for block in islice(blocks, round(TAKE_LIMIT_S / BLOCK_S))]
+    if not any(row.shape.any() for row in rows):
+        raise UserError("the baseline take has no usable packet")
+    amplitude = np.concatenate([row.amplitude for row in rows], 1)
+    shape = np.concatenate([row.shape for row in rows], 1)
+    return take_baseline(layout.link_names, amplitude, shape)[0]

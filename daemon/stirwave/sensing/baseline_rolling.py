@@ -1,0 +1,189 @@
+"""Keeps the baseline true while the room drifts, and says when the room differs from it.
+
+Rows are averaged into surveys of 2.4 s. A survey waits in a queue for as long as breathing takes to
+show, and any sign of a person empties the queue. Only what has come through it in a vacant room is
+taken in: blended if it is close, and in place of the old ambient if not. A link or shape with no
+ambient gets a provisional one sooner, so that location can start.
+
+A difference is evidence of a person only if that ambient was still right when the room was last
+vacant. One from before a restart, an outage or a spell in another shape may just be out of date.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stirwave.csi.shape import NO_SHAPE, SHAPE_COUNT
+from stirwave.features.rows import ROW_VALUES, to_db
+from stirwave.sensing.baseline import MAX_MACHINE_DIRECTIONS, Ambient, Baseline
+from stirwave.sensing.history import SURVEY_S, TINY, smooth_energy, split_rows, weighted
+
+CHANGE_FLOOR = 0.1  # rms change of a pattern: about 0.9 dB
+QUEUE_SURVEYS = 8
+PROVISIONAL_SURVEYS = 2
+_MIN_ROWS = 4
+_KEPT = 1 - SURVEY_S / 60  # an ambient follows drift with a lag of a minute
+_REPLACE_CHANGE = CHANGE_FLOOR / 2
+_REPLACE_POWER_RATIO = 1.6
+_WITNESS_SURVEYS = 4
+_REGRET_SURVEYS = round(120 / SURVEY_S)
+_NEVER = -(1 << 40)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    change: float = 0.0  # over 1, the room differs from an ambient that can be relied on
+    in_doubt: bool = False  # it differs from one that cannot
+    agrees: bool = False  # there was an ambient to compare with, and none differs
+
+
+@dataclass(frozen=True, eq=False)
+class _Survey:
+    """One entry for each link and shape that was heard."""
+
+    places: np.ndarray  # int [entries], into the tables
+    amplitude: np.ndarray  # float32 [entries, 90]
+    rows: np.ndarray  # float32 [entries]
+
+
+class RollingBaseline:
+    """Its tables have a place for each link and shape."""
+
+    def __init__(self, links: Sequence[str]) -> None:
+        self._names = list(links)
+        self._first_places = np.arange(len(links))[:, None] * SHAPE_COUNT
+        size = len(links) * SHAPE_COUNT
+        self._amplitude = np.zeros((size, ROW_VALUES), np.float32)
+        self._db = np.full_like(self._amplitude, np.nan)
+        self._rows = np.zeros(size, np.float32)  # the ambient's weight; 0 where there is none
+        self._confirmed = np.zeros(size, bool)
+        self._matched_at = np.full(size, _NEVER)  # times are counts of surveys
+        self._learned_at = np.full(size, _NEVER)
+        self._now = self._vacant_at = self._disturbed_at = 0
+        self._queue: deque[_Survey] = deque(maxlen=QUEUE_SURVEYS)
+        self._machines: dict[str, np.ndarray] = {}
+        self.machines = np.zeros((len(links), 0, ROW_VALUES), np.float32)
+
+    @property
+    def queued(self) -> int:
+        return len(self._queue)
+
+    @property
+    def has_any(self) -> bool:
+        return bool(self._rows.any())
+
+    @property
+    def has_confirmed(self) -> bool:
+        return bool(self._confirmed.any())
+
+    def ambient_db(self, shape: np.ndarray) -> np.ndarray:
+        return self._db.take(self._first_places + shape, axis=0)
+
+    def adopt(self, baseline: Baseline, trusted: bool) -> None:
+        """Replaces all that is known of the links in `baseline`."""
+        ambients = [ambient for ambient in baseline.ambients if ambient.link in self._names]
+        for name in {ambient.link for ambient in ambients}:
+            self._drop(self._names.index(name) * SHAPE_COUNT + np.arange(SHAPE_COUNT))
+            self._machines.pop(name, None)
+            if name in baseline.machines:
+                self._machines[name] = baseline.machines[name]
+        for ambient in ambients:
+            place = self._names.index(ambient.link) * SHAPE_COUNT + ambient.shape
+            self._amplitude[place], self._db[place] = ambient.amplitude, to_db(ambient.amplitude)
+            self._rows[place], self._confirmed[place] = 100, True
+            self._matched_at[place] = self._now if trusted else _NEVER
+        self._vacant_at = self._now
+        self._queue.clear()
+        depth = MAX_MACHINE_DIRECTIONS if self._machines else 0
+        self.machines = np.zeros((len(self._names), depth, ROW_VALUES), np.float32)
+        for name, directions in self._machines.items():
+            self.machines[self._names.index(name), : len(directions)] = directions
+
+    def snapshot(self) -> Baseline | None:
+        ambients = tuple(
+            Ambient(self._names[place // SHAPE_COUNT], place % SHAPE_COUNT, amplitude)
+            for place, amplitude in zip(
+                np.flatnonzero(self._confirmed).tolist(),
+                self._amplitude[self._confirmed],
+                strict=True,
+            )
+        )
+        return Baseline(ambients, dict(self._machines)) if ambients else None
+
+    def survey(self, amplitude: np.ndarray, shape: np.ndarray, sensitivity: float) -> Comparison:
+        """Queues rows [links, rows, 90] of `shape` [links, rows], and compares them."""
+        self._now += 1
+        heard = shape != NO_SHAPE
+        row_places = (self._first_places + shape)[heard]
+        places = np.unique(row_places)
+        member = (places[:, None] == row_places).astype(np.float32)
+        rows = member.sum(1)
+        survey = _Survey(places, member @ amplitude[heard] / rows[:, None], rows)
+        self._queue.append(survey)
+
+        compared = (rows >= _MIN_ROWS) & (self._rows[places] > 0)
+        change = self._change(survey) * compared * (sensitivity / CHANGE_FLOOR)
+        self._matched_at[places[compared & (change <= 1)]] = self._now
+        witnessed = self._matched_at[places] >= self._vacant_at - _WITNESS_SURVEYS
+        reliable = witnessed & self._confirmed[places]
+        return Comparison(
+            change=float(change[reliable].max(initial=0)),
+            in_doubt=bool(change[~reliable].max(initial=0) > 1),
+            agrees=bool(compared.any() and change.max() <= 1),
+        )
+
+    def learn(self, vacant: bool) -> bool:
+        """Takes in what is due, in a room not known to be occupied. True if that confirmed any."""
+        if vacant:
+            self._vacant_at = self._now
+        if len(self._queue) >= PROVISIONAL_SURVEYS:
+            early = self._queue[-PROVISIONAL_SURVEYS]
+            if (open_places := ~self._confirmed[early.places]).any():
+                self._take_in(early, open_places)
+        if not vacant or len(self._queue) < QUEUE_SURVEYS:
+            return False
+        oldest = self._queue[0]
+        self._take_in(oldest, np.ones(len(oldest.places), bool))
+        self._confirmed[oldest.places] = True
+        return True
+
+    def disturb(self) -> None:
+        """Something has moved, so what is queued may hold a person."""
+        self._queue.clear()
+        self._disturbed_at = self._now
+
+    def regret(self) -> None:
+        """Somebody is breathing who has not moved, so what was just learned holds them."""
+        self._queue.clear()
+        self._drop(self._learned_at > max(self._disturbed_at, self._now - _REGRET_SURVEYS))
+
+    def lose_sight(self, was_vacant: bool) -> None:
+        """After an outage that began in a vacant room, no difference was witnessed."""
+        self._queue.clear()
+        if was_vacant:
+            self._matched_at[:] = _NEVER
+
+    def _change(self, survey: _Survey) -> np.ndarray:
+        pair = np.stack([survey.amplitude, self._amplitude[survey.places]])
+        (pattern, ambient), (shares, _) = split_rows(pair)
+        return np.sqrt(np.maximum(smooth_energy(weighted(pattern - ambient, shares)), 0))
+
+    def _take_in(self, survey: _Survey, chosen: np.ndarray) -> None:
+        old, new = self._amplitude[survey.places], survey.amplitude
+        ratio = (np.vecdot(new, new) + TINY) / (np.vecdot(old, old) + TINY)
+        stepped = np.maximum(ratio, 1 / ratio) > _REPLACE_POWER_RATIO
+        changed = self._change(survey) > _REPLACE_CHANGE
+        rows = self._rows[survey.places] * _KEPT
+        self._learned_at[survey.places[chosen & ((rows == 0) | changed)]] = self._now
+        rows = rows * ~((stepped | changed) & (survey.rows >= _MIN_ROWS)) + survey.rows
+        amplitude = (old + (new - old) * (survey.rows / rows)[:, None])[chosen]
+        places = survey.places[chosen]
+        self._amplitude[places], self._db[places] = amplitude, to_db(amplitude)
+        self._rows[places] = rows[chosen]
+
+    def _drop(self, places: np.ndarray) -> None:
+        self._amplitude[places], self._db[places] = 0, np.nan
+        self._rows[places], self._confirmed[places] = 0, False
+        self._matched_at[places] = self._learned_at[places] = _NEVER

@@ -1,0 +1,129 @@
+"""Breathing: a line between 9 and 36 a minute that stands clear of the spectrum on both sides.
+
+The last 16 s of patterns are cut down to their smooth part and rid of stray packets. They are then
+whitened by the covariance of their steps from row to row, which silences whatever is fast, such as
+a fan, and leaves noise with a known number of dimensions. An empty room's spectrum is flat or falls
+with frequency, so the log of a line's ratio to its higher side is about normal, with a deviation
+that follows from that number. Lines are sought in the newest spectrum, and in the mean of the
+spectra since the last motion, where faint breathing shows within a minute. A score over 1 is
+breathing.
+"""
+
+import numpy as np
+
+from stirwave.csi.records import ANTENNAS, SUBCARRIERS
+from stirwave.csi.shape import NO_SHAPE
+from stirwave.features.rows import ROW_S
+from stirwave.sensing.history import (
+    HISTORY_ROWS,
+    HISTORY_S,
+    SURVEY_S,
+    TINY,
+    History,
+    centred,
+    weighted,
+    without,
+)
+
+BREATHING_FLOOR = 0.001  # rms, as a share of the amplitude
+LINE_DEVIATIONS = 5.0
+_FREQUENCIES_HZ = np.arange(2, 28) / 32
+_BAND = np.flatnonzero((_FREQUENCIES_HZ > 0.15) & (_FREQUENCIES_HZ < 0.6))
+# From the edge of a line's own lobe to beyond a second sleeper's: [band, side, bins].
+_SIDES = (_BAND[:, None, None] + np.outer([-1, 1], np.arange(3, 8))).clip(0)
+_SMOOTH_TERMS = 12  # cosines across each antenna's subcarriers; the rest is mostly noise
+_STRAY_ENERGY = 5  # times the median row's. A sine wave reaches 2.
+_MIN_DIMENSIONS = 12
+_MEMORY_S = 60.0
+_INDEPENDENT_S = HISTORY_S * 0.6  # tapered windows this far apart share little noise
+
+
+def _smooth_terms() -> np.ndarray:
+    """Orthonormal rows, [antennas * terms, 90]."""
+    angles = np.outer(np.arange(1, _SMOOTH_TERMS + 1), np.arange(SUBCARRIERS) + 0.5)
+    terms = np.cos(np.pi * angles / SUBCARRIERS) * (2 / SUBCARRIERS) ** 0.5
+    return np.kron(np.eye(ANTENNAS), terms).astype(np.float32)
+
+
+def _waves() -> np.ndarray:
+    """Tapered cosines, then sines, that ignore a trend and give rms: [2 * frequencies, rows]."""
+    rows = np.arange(HISTORY_ROWS)
+    taper = np.sin(np.pi * (rows + 0.5) / HISTORY_ROWS)
+    angles = 2 * np.pi * np.outer(_FREQUENCIES_HZ, rows * ROW_S)
+    waves = np.concatenate([np.cos(angles), np.sin(angles)]) * taper * 2**0.5 / taper.sum()
+    trend = np.linalg.qr(np.vander(rows, 2))[0]
+    return (waves - waves @ trend @ trend.T).astype(np.float32)
+
+
+_TERMS, _WAVES = _smooth_terms(), _waves()
+
+
+class BreathingDetector:
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        """Starts a new mean, because the room's people have moved."""
+        self._sum: np.ndarray | float = 0.0
+        self._weight = 0.0
+
+    def step(
+        self, history: History, links: np.ndarray, machines: np.ndarray, sensitivity: float
+    ) -> float:
+        """The best score among `links`, bool [links]. Call it once in each `SURVEY_S`."""
+        power, whitened, dimensions = _spectra(_even_series(history, machines))
+        # Each spectrum counts alike, so that one slammed door cannot bury a minute of breathing.
+        whitened /= whitened.mean(1, keepdims=True) + TINY
+        kept = 1 - SURVEY_S / _MEMORY_S
+        self._sum = self._sum * kept + whitened
+        self._weight = self._weight * kept + 1
+        windows = 1 + (self._weight - 1) * SURVEY_S / _INDEPENDENT_S
+
+        newest, mean = _log_prominence(np.stack([whitened, self._sum]))
+        # A line and the mean of its sides each have a relative variance of 1 / dimensions.
+        deviations = np.maximum(newest, mean * windows**0.5) * np.sqrt(dimensions / 2)[:, None]
+        loudness = np.sqrt(power[:, _BAND]) * (sensitivity / BREATHING_FLOOR)
+        return float(np.minimum(deviations / LINE_DEVIATIONS, loudness)[links].max(initial=0))
+
+
+def _even_series(history: History, machines: np.ndarray) -> np.ndarray:
+    """Smooth terms in time order, [links, rows, terms]. A gap or a stray repeats the row before."""
+    links = np.arange(len(history.shape))[:, None]
+    heard = history.shape != NO_SHAPE
+    counts = np.maximum(heard.sum(1, keepdims=True), 1)
+    shares = history.shares.sum(1, keepdims=True) / counts[..., None].astype(np.float32)
+    projection = weighted(without(_TERMS[None], machines), shares)
+    terms = centred(history.pattern @ projection.mT, history.shape)
+
+    energy = np.vecdot(terms, terms)
+    typical = np.sort(energy)[links, -((counts + 1) // 2)]
+    order = history.last()
+    kept = (heard & (energy <= _STRAY_ENERGY * typical))[:, order]
+    sources = np.where(kept, np.arange(HISTORY_ROWS), kept.argmax(1)[:, None])
+    return terms[links, order[np.maximum.accumulate(sources, 1)]]
+
+
+def _spectra(series: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Power and whitened power, [links, frequencies], and the noise's dimensions, [links]."""
+    steps = series[:, 1:] - series[:, :-1]
+    noise = steps.mT @ steps
+    # A slow link has too few steps to estimate a covariance, so it leans towards white noise of
+    # the level in the finest terms.
+    variances = noise.diagonal(0, 1, 2)
+    level = 2 * variances[:, _SMOOTH_TERMS - 1 :: _SMOOTH_TERMS].max(1) + 1e-4 * variances.max(1)
+    ridge = (level + 1e-12)[:, None, None] * np.eye(len(_TERMS), dtype=np.float32)
+    whitening = np.linalg.inv(noise + ridge)
+    left = whitening @ noise
+    dimensions = np.trace(left, 0, 1, 2) ** 2 / ((left * left.mT).sum((1, 2)) + TINY)
+
+    lines = _WAVES @ series
+    both = np.stack([np.vecdot(lines, lines), np.vecdot(lines @ whitening, lines)])
+    power, whitened = both.reshape(2, len(series), 2, -1).sum(2)
+    return power, whitened, np.maximum(dimensions, _MIN_DIMENSIONS)
+
+
+def _log_prominence(spectra: np.ndarray) -> np.ndarray:
+    """How far each line of the band stands over the dips beside it: [..., band]."""
+    dips = spectra[..., _SIDES].min(-1).max(-1)
+    median = np.sort(spectra)[..., len(_FREQUENCIES_HZ) // 2, None]
+    return np.log((spectra[..., _BAND] + TINY) / (np.maximum(dips, median) + TINY))
