@@ -93,7 +93,8 @@ def test_real_logs_equal_matlab(shared_data, log, reference):
     variables = loadmat(shared_data / "format" / reference)
     raw, scaled = read_log(path, scaled=False).csi, read_log(path).csi
     assert len(raw) == len(variables["csi"])
-    for packet, (wanted,) in enumerate(variables["csi"]):
+    for packet, (entry,) in enumerate(variables["csi"]):
+        wanted = entry["csi"].item()
         streams = len(wanted)
         np.testing.assert_array_equal(raw[packet].T[:streams], wanted)
         np.testing.assert_allclose(

@@ -36,18 +36,18 @@ def bind(model: Model, layout: Layout, link_names: Sequence[str] | None = None) 
     indices = tuple(layout.link_names.index(name) for name in link_names)
     if len(trained) > 1:
         for expected, index in zip(trained, indices, strict=True):
-            if difference := _misplacement(expected, layout.links[index]):
+            if difference := misplacement(expected, layout.links[index]):
                 raise refuse(difference)
     if model.info.grid and layout.grid and model.info.grid != layout.grid:
         raise refuse(f"its grid is {model.info.grid} and the site's is {layout.grid}")
     return BoundModel(model, indices)
 
 
-def _misplacement(expected: Link, actual: Link) -> str | None:
+def misplacement(expected: Link, actual: Link) -> str | None:
     for end, was, now in (
         ("sender", expected.tx_m, actual.tx_m),
         ("receiver", expected.rx_m, actual.rx_m),
     ):
         if was and now and math.dist(was[:2], now[:2]) > POSITION_TOLERANCE_M:
-            return f"the {end} of {actual.name} is at {now} m, and was at {was} m in training"
+            return f"the {end} of {actual.name} is at {now} m, and was at {was} m"
     return None

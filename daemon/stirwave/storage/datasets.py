@@ -13,6 +13,7 @@ from stirwave.storage.labels import read_labels
 from stirwave.storage.takes import Take, open_take
 
 LABELS_FILE = "labels.csv"
+SITE_FILE = "site.toml"
 NO_GESTURE = "none"
 
 
@@ -53,7 +54,7 @@ def open_dataset(path: str | Path) -> Dataset:
     if not labels.is_file():
         problem = f"has no {LABELS_FILE}" if path.exists() else "does not exist"
         raise UserError(f"{path} {problem}")
-    layout = _load_layout(labels.parent)
+    layout = load_layout(labels.parent)
     rows: dict[Path, Row] = {}
     for line, columns in read_labels(labels):
         try:
@@ -83,8 +84,8 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _load_layout(folder: Path) -> Layout | None:
-    if (site := find_in(folder, "site.toml")).is_file():
+def load_layout(folder: Path) -> Layout | None:
+    if (site := find_in(folder, SITE_FILE)).is_file():
         from stirwave.site.file import load_site  # brings in every section's schema
 
         return load_site(site).layout

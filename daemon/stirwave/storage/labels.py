@@ -1,4 +1,4 @@
-"""Reads a `labels.csv` as people and spreadsheets save it."""
+"""Reads a `labels.csv` as people and spreadsheets save it, and writes a clean one."""
 
 import csv
 import io
@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from stirwave.errors import UserError
+from stirwave.storage.atomic import atomic_write
 from stirwave.storage.text import read_text
 
 MAX_LABELS_BYTES = 64 << 20
@@ -44,6 +45,15 @@ def read_labels(path: Path) -> list[tuple[int, dict[str, str]]]:
         raise UserError(f"{path} has no rows under its header")
     _unify_letter_case([row for _, row in rows])
     return rows
+
+
+def write_labels(path: Path, rows: list[dict[str, str]]) -> None:
+    table = io.StringIO()
+    columns = dict.fromkeys(name for row in rows for name in row)
+    writer = csv.DictWriter(table, list(columns), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    atomic_write(path, table.getvalue().encode())
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:

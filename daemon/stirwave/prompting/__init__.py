@@ -1,0 +1,1 @@
+"""Prompted recording of labelled takes through a running daemon."""
