@@ -23,13 +23,29 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def host_and_port(host: str, port: int) -> str:
+def _join(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-class WebSettings(Schema):
+class _Server(Schema):
     enabled: bool = True
     host: Host = "127.0.0.1"
+    port: Port
+
+    def bind_host(self) -> str:
+        """libzmq binds to no names, and `localhost` may stand for two addresses."""
+        return "127.0.0.1" if self.host.lower() == "localhost" else self.host
+
+    def bind_address(self) -> str:
+        return _join(self.bind_host(), self.port)
+
+    def address(self, bound_port: int | None = None) -> str:
+        """HOST:PORT for a client on this machine."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.bind_host())
+        return _join(host, bound_port or self.port)
+
+
+class WebSettings(_Server):
     port: Port = 7431
     token_file: SitePath | None = None
     names: tuple[Host, ...] = ()  # DNS names that browsers may use, besides this machine's own
@@ -44,9 +60,7 @@ class WebSettings(Schema):
         return self
 
 
-class PublisherSettings(Schema):
-    enabled: bool = True
-    host: Host = "127.0.0.1"
+class PublisherSettings(_Server):
     port: Port = 7432
     secret_key_file: SitePath | None = None  # turns CURVE on
     subscriber_keys: tuple[PublicKey, ...] = ()

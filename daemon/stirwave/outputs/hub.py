@@ -1,0 +1,224 @@
+"""Runs every output on one thread, behind a bounded queue, so that none can slow the pipeline."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from stirwave.errors import UserError
+from stirwave.events import Event
+from stirwave.ingest.requests import Request
+from stirwave.ingest.status import Status
+from stirwave.outputs.credentials import Credentials, read_credentials
+from stirwave.outputs.feeds import Feeds
+from stirwave.outputs.sink import Sink
+from stirwave.outputs.state import Board, SiteInfo, subject
+from stirwave.sensing.spectra import LatestSpectra
+from stirwave.site.outputs import OutputSettings
+
+log = logging.getLogger(__name__)
+
+BEAT_S = 1.0
+STALL_S = 10.0  # without a status for this long, the daemon's last word no longer counts
+MAX_QUEUED_EVENTS = 4096
+
+
+class Outputs:
+    """All methods are for the pipeline's thread. Only `start` and `stop` wait.
+
+    Without `on_command` this serves a replay, which has no status and takes no commands.
+    """
+
+    def __init__(
+        self,
+        settings: OutputSettings,
+        site: SiteInfo,
+        on_command: Callable[[Request], Future[Any]] | None = None,
+    ) -> None:
+        self._config = (settings, read_credentials(settings))
+        self._on_command = on_command
+        self._board = Board(site, replay=on_command is None)
+        self._feeds = Feeds(self._board)
+        self._sinks: dict[str, Sink] = {}
+        self._thread = threading.Thread(target=self._run, name="outputs", daemon=True)
+        self._reopening = asyncio.Lock()
+        self._withdrawn: list[Event] = []  # what held before a stall
+        self.dropped_events = 0
+
+        # The inbox. Only the newest status and spectra matter.
+        self._lock = threading.Lock()
+        self._events: list[Event] = []
+        self._status: Status | None = None
+        self._spectra: list[LatestSpectra] = []
+        self._is_woken = False
+
+    @property
+    def url(self) -> str | None:
+        return self._sinks["web"].address if "web" in self._sinks else None
+
+    @property
+    def publisher_address(self) -> str | None:
+        return self._sinks["publisher"].address if "publisher" in self._sinks else None
+
+    @property
+    def wants_spectra(self) -> bool:
+        return self._feeds.wants_spectra
+
+    def start(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._thread.start()
+        try:
+            self._submit(self._open(*self._config)).result()
+        except BaseException:
+            self.stop()
+            raise
+        self._heard_s = time.monotonic()
+        self._loop.call_soon_threadsafe(self._beat)
+
+    def publish(self, events: Sequence[Event]) -> None:
+        if not events:
+            return
+        with self._lock:
+            self._events += events
+            if len(self._events) > MAX_QUEUED_EVENTS:
+                # The newest of each subject stays, so the state is right in spite of the loss.
+                newest = {subject(event): event for event in self._events}
+                self.dropped_events += len(self._events) - len(newest)
+                self._events = sorted(newest.values(), key=lambda event: event.t)
+        self._wake()
+
+    def publish_status(self, status: Status) -> None:
+        self._status = status
+        self._heard_s = time.monotonic()
+
+    def publish_spectra(self, latest: LatestSpectra | None) -> None:
+        if latest is None or not len(latest.t) or not self.wants_spectra:
+            return
+        with self._lock:
+            self._spectra = [*self._spectra[-7:], latest]
+        self._wake()
+
+    def reload(self, settings: OutputSettings, site: SiteInfo) -> None:
+        """Raises UserError, and changes nothing, if a secret file cannot be read."""
+        self._submit(self._reload((settings, read_credentials(settings)), site))
+
+    def stop(self) -> None:
+        if self._thread.is_alive():
+            self._submit(self._finish()).result()
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+
+    def _submit(self, work: Coroutine[Any, Any, None]) -> Future[None]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def _wake(self) -> None:
+        if not self._is_woken and self._thread.is_alive():
+            self._is_woken = True
+            self._loop.call_soon_threadsafe(self._drain)
+
+    # The rest runs on the outputs' thread.
+
+    def _run(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.get_loop().run_forever()
+
+    async def _open(self, settings: OutputSettings, credentials: Credentials) -> None:
+        # Each library is imported only by a site that uses it.
+        if settings.web.enabled:
+            from stirwave.outputs.api import Api
+            from stirwave.outputs.web import WebServer
+
+            api = Api(self._board, self._feeds, self._on_command, self._catch_up, self._counts)
+            await self._add("web", WebServer(settings.web, credentials.token, api, self._feeds))
+        if settings.publisher.enabled:
+            from stirwave.outputs.publisher import Publisher
+
+            key = credentials.publisher_key
+            await self._add("publisher", Publisher(settings.publisher, key, self._board))
+        if settings.mqtt:
+            from stirwave.outputs.mqtt import MqttBridge
+
+            password = credentials.mqtt_password
+            bridge = MqttBridge(settings.mqtt, password, self._board, self._on_command)
+            await self._add("mqtt", bridge)
+        self._config = (settings, credentials)
+
+    async def _add(self, name: str, sink: Sink) -> None:
+        try:
+            await sink.open()
+        except BaseException:
+            await sink.close()
+            raise
+        self._sinks[name] = sink
+
+    async def _close(self) -> None:
+        sinks, self._sinks = self._sinks, {}
+        await asyncio.gather(*(sink.close() for sink in sinks.values()))
+
+    async def _finish(self) -> None:
+        async with self._reopening:
+            self._drain()
+            await self._close()
+
+    async def _reload(self, config: tuple[OutputSettings, Credentials], site: SiteInfo) -> None:
+        async with self._reopening:
+            if site != self._board.site:
+                self._board.change_site(site)
+                for sink in self._sinks.values():
+                    sink.announce_site()
+            if config == self._config:
+                return
+            for attempt in (config, self._config):
+                await self._close()
+                try:
+                    await self._open(*attempt)
+                    break
+                except UserError as error:
+                    log.error("the new [outputs] cannot be used: %s", error)
+
+    def _drain(self) -> None:
+        self._is_woken = False
+        with self._lock:
+            events, self._events = self._events, []
+            spectra, self._spectra = self._spectra, []
+        if events:
+            self._catch_up()
+            self._send(events)
+        for block in spectra:
+            self._feeds.send_spectra(block)
+
+    def _send(self, events: list[Event]) -> None:
+        for event in events:
+            self._board.apply(event)
+        for sink in self._sinks.values():
+            sink.send(events)
+
+    def _beat(self) -> None:
+        self._loop.call_later(BEAT_S, self._beat)
+        self._catch_up()
+        for sink in self._sinks.values():
+            sink.beat()
+
+    def _catch_up(self) -> None:
+        """Takes the newest status. A daemon whose loop has stopped must not read as vacant."""
+        board, status = self._board, self._status
+        if status is None:
+            return
+        board.status = status
+        stalled = time.monotonic() - self._heard_s > STALL_S
+        if stalled and not board.stalled:
+            board.stalled = True
+            claims = ("presence", "zone")
+            self._withdrawn = [event for event in board.standing() if event.type in claims]
+            self._send(board.doubts("the daemon has stalled"))
+        elif board.stalled and not stalled:
+            board.stalled = False
+            self._send([event.model_copy(update={"t": board.t}) for event in self._withdrawn])
+        board.t = max(board.t, status.t)
+
+    def _counts(self) -> tuple[dict[str, int], int]:
+        clients = {name: sink.count_clients() for name, sink in self._sinks.items()}
+        return clients, self.dropped_events
