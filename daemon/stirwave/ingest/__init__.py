@@ -1,1 +1,1 @@
-"""The live daemon: collectors in, the pipeline in the middle, outputs behind queues."""
+"""The live daemon: collectors' messages in, the pipeline in the middle, events out."""

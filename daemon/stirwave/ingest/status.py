@@ -7,6 +7,8 @@ from stirwave.schema import Schema
 
 STATUS_VERSION = 1
 
+Load = Literal["ok", "skipping inference", "dropping records"]
+
 
 class RecordCounts(Schema):
     """One link's records since the daemon started: read = sensed + late + dropped + waiting."""
@@ -51,6 +53,8 @@ class CollectorStatus(Schema):
     channel: int | None = None
     width_mhz: int | None = None
     access_point: str | None = None
+    senders: tuple[str, ...] = ()  # that it has heard in this run
+    ignored: int = 0  # records of senders that no link takes
 
 
 class RecordingStatus(Schema):
@@ -64,8 +68,9 @@ class Status(Schema):
     t: float  # the daemon's clock, as in events
     site: str
     simulated: bool = False
+    listening: str = ""  # where collectors connect
     uptime_s: float = 0.0
-    load: Literal["ok", "skipping inference", "dropping records"] = "ok"
+    load: Load = "ok"
     presence: PresenceEvent | None = None
     baseline: BaselineEvent | None = None
     models: tuple[ModelEvent, ...] = ()

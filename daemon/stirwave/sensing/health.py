@@ -1,5 +1,12 @@
-"""Judges each link from its records: ok, degraded or silent, with a reason."""
+"""Judges each link from its records: ok, degraded or silent, with a reason.
 
+A link is silent after about a second without a usable packet, or after ten packets' time if it is
+slow. Its rate and loss are measured over the last few seconds since it came alive, and only while
+packets arrive, so that neither its start nor its end reads as loss. Loss is the shortfall from the
+site's rate or, with no such rate, what the driver counted and we did not get.
+"""
+
+from collections import Counter
 from typing import Literal
 
 import numpy as np
@@ -9,63 +16,119 @@ from stirwave.csi.shape import NO_SHAPE
 from stirwave.events import LinkEvent
 from stirwave.layout import Layout
 
-SILENT_AFTER_S = 1.25  # with the lateness bound and a block, a dead link shows within 2 s
-_WINDOW_BLOCKS = 25
+SILENT_AFTER_S = 1.1  # with a block and the lateness bound, a dead link shows within 2 s
+NO_RECORDS, ZERO_RECORDS, LOSSY = "no records", "its records are all zero", "packets are missing"
+_SILENT_PACKETS, _LONGEST_PATIENCE_S = 10, 4.0
+_WINDOW_BLOCKS, _JUDGED_BLOCKS = 32, 6
 _LOSS_TO_DEGRADE, _LOSS_TO_RECOVER = 0.3, 0.2
+_LONGEST_COUNTER_STEP = 1000  # a longer one is a driver that started again
 
 State = Literal["ok", "degraded", "silent"]
 
 
 class LinkHealth:
+    """Its public arrays are [links]."""
+
     def __init__(self, layout: Layout) -> None:
         links = len(layout.links)
         self.layout = layout
         self.alive = np.zeros(links, bool)
         self.states: list[tuple[State, str] | None] = [None] * links
+        self.rate_hz = np.zeros(links)
+        self.loss = np.zeros(links)
+        self.rss_mw = np.zeros(links)  # of a recent packet, like `shape`
+        self.shape = np.full(links, NO_SHAPE)
         self._notes = [""] * links
-        self._quiet_s = np.zeros(links)
-        self._usable = np.zeros((_WINDOW_BLOCKS, links), int)
         self._blocks = 0
+        self._heard_at, self._born_at, self._zeros_at = np.zeros((3, links), int)  # block numbers
+        # Running totals of usable and of missed packets, for the last blocks.
+        self._totals = np.zeros((_WINDOW_BLOCKS + 1, 2, links), int)
+        self._counter = np.zeros(links, np.uint16)
+        self._patience_s = np.full(links, SILENT_AFTER_S)
+        self._is_sure = np.zeros(links, bool)
 
     def note(self, link: int, reason: str) -> None:
+        """A fault that the records cannot show. An empty reason clears it."""
         self._notes[link] = reason
 
     def step(self, block: Block) -> list[LinkEvent]:
-        usable = np.count_nonzero(block.shape != NO_SHAPE, axis=1)
-        self._usable[self._blocks % _WINDOW_BLOCKS] = usable
+        usable = np.count_nonzero(block.shape, axis=1)
+        heard = usable > 0
+        totals = self._totals[self._blocks % len(self._totals)] + (usable, self._missed(block))
         self._blocks += 1
-        self._quiet_s = np.where(usable, 0, self._quiet_s + BLOCK_S)
-        alive = (self.alive | (usable > 0)) & (self._quiet_s < SILENT_AFTER_S)
-        changed = (alive != self.alive).any()
-        self.alive = alive
-        if self._blocks < 8 or not (changed or self._blocks % 8 == 0):
+        self._totals[self._blocks % len(self._totals)] = totals
+        self._heard_at[heard] = self._blocks
+        self._zeros_at[block.counts > usable] = self._blocks
+        self._born_at[heard & ~self.alive] = self._blocks
+        self._measure(totals, heard, block)
+
+        quiet_s = (self._blocks - self._heard_at) * BLOCK_S
+        was_alive, self.alive = self.alive, (self.alive | heard) & (quiet_s < self._patience_s)
+        if self._blocks % _JUDGED_BLOCKS and not (was_alive > self.alive).any():
             return []
-        rates_hz = self._usable.sum(0) / (min(self._blocks, _WINDOW_BLOCKS) * BLOCK_S)
-        events = (self._judge(link, rate, block) for link, rate in enumerate(rates_hz.tolist()))
+        events = (self._judge(link, block.end_s) for link in range(len(usable)))
         return [event for event in events if event]
 
-    def _judge(self, index: int, rate_hz: float, block: Block) -> LinkEvent | None:
-        link, before = self.layout.links[index], self.states[index]
-        loss = max(0.0, 1 - rate_hz / link.rate_hz) if link.rate_hz else 0.0
-        was_degraded = before is not None and before[0] == "degraded"
-        verdict: tuple[State, str] = ("ok", "")
-        if not self.alive[index]:
-            verdict = (
-                "silent",
-                "its records are all zero" if block.counts[index] else "no records",
-            )
-        elif self._notes[index]:
-            verdict = ("degraded", self._notes[index])
-        elif loss > (_LOSS_TO_RECOVER if was_degraded else _LOSS_TO_DEGRADE):
-            verdict = ("degraded", "fewer packets than the site's rate")
-        if verdict == before:
+    def _missed(self, block: Block) -> np.ndarray:
+        """Gaps in the driver's counter, which tell nothing where senders share a card."""
+        links = self.layout.links
+        if all(link.rate_hz or link.sender for link in links):
+            return np.zeros(len(links), int)
+        counters = np.concatenate([self._counter[:, None], block.counter], 1)
+        steps = counters[:, 1:] - counters[:, :-1]
+        self._counter = counters[np.arange(len(links)), block.counts]
+        is_gap = (block.shape != NO_SHAPE) & (steps > 1) & (steps <= _LONGEST_COUNTER_STEP)
+        hosts = Counter(link.collector_name for link in links)
+        is_alone = [hosts[link.collector_name] == 1 and not link.sender for link in links]
+        return ((steps - 1) * is_gap).sum(1, dtype=int) * is_alone
+
+    def _measure(self, totals: np.ndarray, heard: np.ndarray, block: Block) -> None:
+        # The block in which a link came alive may be only part full, and is left out.
+        blocks = np.minimum(self._blocks - self._born_at, _WINDOW_BLOCKS)
+        links = np.flatnonzero(heard & (blocks > 0))
+        before = self._totals[(self._blocks - blocks[links]) % len(self._totals), :, links]
+        usable, missed = totals[:, links] - before.T
+        span_s = blocks[links] * BLOCK_S
+        nominal = np.array([link.rate_hz or 0 for link in self.layout.links])[links] * span_s
+        expected = np.where(nominal > 0, nominal, usable + missed)
+        self.rate_hz[links] = usable / span_s
+        self.loss[links] = np.maximum(0, 1 - usable / expected)
+        # A few packets, or a few bursts of them, can fall short by chance.
+        self._is_sure[links] = expected - usable > 3 * np.sqrt(expected)
+        patience_s = _SILENT_PACKETS * span_s / usable
+        self._patience_s[links] = patience_s.clip(SILENT_AFTER_S, _LONGEST_PATIENCE_S)
+        np.copyto(self.rss_mw, block.rss_mw[:, 0], where=block.shape[:, 0] != NO_SHAPE)
+        np.copyto(self.shape, block.shape[:, 0], where=block.shape[:, 0] != NO_SHAPE)
+
+    def _judge(self, link: int, t: float) -> LinkEvent | None:
+        verdict = self._verdict(link)
+        if verdict is None or verdict == self.states[link]:
             return None
-        self.states[index] = verdict
+        self.states[link] = verdict
         return LinkEvent(
-            t=block.end_s,
-            link=link.name,
+            t=t,
+            link=self.layout.links[link].name,
             state=verdict[0],
-            rate_hz=round(rate_hz, 1),
-            loss=round(loss, 3),
+            rate_hz=round(float(self.rate_hz[link]), 1),
+            loss=round(float(self.loss[link]), 3),
             reason=verdict[1],
         )
+
+    def _verdict(self, link: int) -> tuple[State, str] | None:
+        note = self._notes[link]
+        if not self.alive[link]:
+            self.rate_hz[link], self.loss[link] = 0, 1
+            if self._blocks * BLOCK_S < SILENT_AFTER_S:
+                return None
+            zeros_at = self._zeros_at[link]
+            is_zero = zeros_at > max(self._heard_at[link], self._blocks - _WINDOW_BLOCKS)
+            return "silent", note or (ZERO_RECORDS if is_zero else NO_RECORDS)
+        if self._heard_at[link] - self._born_at[link] < _JUDGED_BLOCKS - 2:
+            return None  # too young to have a rate
+        if note:
+            return "degraded", note
+        if self.states[link] == ("degraded", LOSSY):
+            is_lossy = self.loss[link] > _LOSS_TO_RECOVER
+        else:
+            is_lossy = self.loss[link] > _LOSS_TO_DEGRADE and self._is_sure[link]
+        return ("degraded", LOSSY) if is_lossy else ("ok", "")

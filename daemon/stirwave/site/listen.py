@@ -2,29 +2,37 @@
 
 import ipaddress
 import re
-from typing import Annotated, Self
+from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
 from stirwave.layout import MAX_LINKS, Name
 from stirwave.schema import Schema
+from stirwave.site.keys import PublicKey
+from stirwave.site.paths import SitePath
+from stirwave_collector.wire import DEFAULT_PORT
 
-DEFAULT_PORT = 7430
-PublicKey = Annotated[str, Field(pattern=r"^[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}$")]
-_TCP = re.compile(r"tcp://(?P<host>\[[0-9a-fA-F:.]+\]|[^:/\s]+):(?P<port>\d{1,5})")
+_TCP = re.compile(r"tcp://(?P<host>\[[0-9a-fA-F:.]+\]|[\w.*-]+):(?P<port>[0-9]{1,5})")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 class Listen(Schema):
-    address: str = f"tcp://127.0.0.1:{DEFAULT_PORT}"
-    secret_key_file: str | None = None  # the daemon's CURVE key, relative to the site file
+    address: str = f"tcp://127.0.0.1:{DEFAULT_PORT}"  # port 0 takes any free port
+    secret_key_file: SitePath | None = None
     collector_keys: dict[Name, PublicKey] = Field(default_factory=dict, max_length=MAX_LINKS)
-    authenticate: bool | None = None  # by default wherever there is a key, and always off loopback
+    authenticate: bool | None = None  # by default wherever there is a key, and off loopback
 
     @field_validator("address")
     @classmethod
     def _check_address(cls, address: str) -> str:
         tcp = _TCP.fullmatch(address)
-        if not (address.startswith("ipc://") or (tcp and int(tcp["port"]) < 1 << 16)):
+        if not (re.fullmatch(r"ipc://[^\0]{1,100}", address) or (tcp and int(tcp["port"]) < 65536)):
             raise ValueError("must look like tcp://HOST:PORT or ipc://PATH")
         return address
 
@@ -42,15 +50,14 @@ class Listen(Schema):
     @property
     def is_local(self) -> bool:
         tcp = _TCP.fullmatch(self.address)
-        if tcp is None or tcp["host"] in ("localhost", "lo"):
-            return True
-        try:
-            return ipaddress.ip_address(tcp["host"].strip("[]")).is_loopback
-        except ValueError:
-            return False
+        return tcp is None or is_loopback(tcp["host"].strip("[]"))
 
     @property
     def uses_curve(self) -> bool:
         if self.authenticate is not None:
             return self.authenticate
         return not self.is_local or bool(self.secret_key_file or self.collector_keys)
+
+    def key_of(self, collector: str) -> str | None:
+        keys = {name.lower(): key for name, key in self.collector_keys.items()}
+        return keys.get(collector.lower())

@@ -1,0 +1,48 @@
+"""`stirwave demo`: the whole product, with no hardware."""
+
+import logging
+import signal
+import tempfile
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stirwave.cli.console import JsonOption
+
+_COLLECTORS_START_S = 1.5
+_AWAY_S = 45
+
+log = logging.getLogger(__name__)
+
+
+def demo(
+    seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="The page's port. By default 7431, if it is free."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed gives another person.")] = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Sense a simulated room through nine real collector processes and the daemon."""
+    from stirwave.ingest.console import foreground_daemon
+    from stirwave.ingest.demo import simulated_collectors, write_site
+    from stirwave.simulator import demo_scene
+    from stirwave.site.file import load_site
+
+    log.info(
+        "This room is simulated, and so is the data that its models learnt from. It is empty for "
+        "ten seconds; then somebody walks in and makes gestures. Ctrl-C stops the demo."
+    )
+    scene = demo_scene(seed=seed, away_s=_AWAY_S)
+    with tempfile.TemporaryDirectory(prefix="stirwave-demo-") as folder:
+        site = load_site(write_site(scene, Path(folder), port))
+        with foreground_daemon(site, as_json=as_json, simulated=True) as daemon:
+            signal.signal(signal.SIGHUP, lambda *_: daemon.stop())  # its terminal has closed
+            options = [["--name", name, "--daemon", daemon.address] for name in site.link_names]
+            start_s = time.time() + _COLLECTORS_START_S
+            with simulated_collectors(scene, options, start_s):
+                time.sleep(max(0, start_s - 0.5 - time.time()))  # or the links would open as silent
+                daemon.run(seconds)

@@ -1,0 +1,53 @@
+"""Decides when the pipeline is ticked, and what a daemon that has fallen behind gives up.
+
+How far it is behind is how long ago the open block was due, however late its records. First it
+skips inference, for long enough not to flap. If that does not help, it drops the oldest records.
+"""
+
+from stirwave.csi.align import LATENESS_US
+from stirwave.csi.clock import US_PER_S
+from stirwave.ingest.status import Load
+from stirwave.sensing.inputs import Shed, Tick
+
+SKIP_AFTER_US = US_PER_S
+SHED_AFTER_US = 3 * US_PER_S
+_RECOVERY_US = 5 * US_PER_S
+# When the daemon itself was held up, its collectors' records are still on their way.
+_STALL_US = LATENESS_US // 2
+_GRACE_US = LATENESS_US // 2
+
+
+class Pace:
+    def __init__(self) -> None:
+        self._held_until_us = self._skipping_until_us = self._shedding_until_us = 0
+
+    def load(self, now_us: int) -> Load:
+        if now_us < self._shedding_until_us:
+            return "dropping records"
+        return "skipping inference" if now_us < self._skipping_until_us else "ok"
+
+    def note_absence(self, absent_us: int, now_us: int) -> None:
+        """The loop has come back to its sockets `absent_us` later than it meant to."""
+        # A hold is never extended, so a daemon that always stalls still ticks.
+        if absent_us > _STALL_US and self._held_until_us == 0:
+            self._held_until_us = now_us + _GRACE_US
+
+    def next_turn_us(self, block_end_us: int, now_us: int) -> int:
+        """When to look again if no message comes first."""
+        due_us = block_end_us if now_us < block_end_us else block_end_us + LATENESS_US
+        return max(due_us, self._held_until_us)
+
+    def commands(self, block_end_us: int | None, now_us: int) -> list[Shed | Tick]:
+        if now_us < self._held_until_us:
+            return []
+        self._held_until_us = 0
+        if block_end_us is None or now_us < block_end_us:
+            return []
+        behind_us = now_us - block_end_us - LATENESS_US
+        if behind_us > SKIP_AFTER_US:
+            self._skipping_until_us = now_us + _RECOVERY_US
+        tick = Tick(now_us, skip_inference=now_us < self._skipping_until_us)
+        if behind_us <= SHED_AFTER_US:
+            return [tick]
+        self._shedding_until_us = now_us + _RECOVERY_US
+        return [Shed(now_us - LATENESS_US), tick]
