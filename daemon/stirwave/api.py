@@ -43,14 +43,14 @@ class Reading:
 _PLAIN = Reading()
 
 
-def dfs(take: PathLike, window: int = 125, reading: Reading = _PLAIN) -> Features:
+def dfs(take: PathLike, window: int = 251, reading: Reading = _PLAIN) -> Features:
     """Doppler magnitudes, [links, frames, 121]. `window` counts samples at 1000 a second."""
     if not MIN_WINDOW <= window <= MAX_WINDOW:
         raise UserError(f"the window must be from {MIN_WINDOW} to {MAX_WINDOW} samples")
     return doppler_spectra(*reading.blocks(take), window)
 
 
-def sen(take: PathLike, model: PathLike = "bundled:sen-125", reading: Reading = _PLAIN) -> Features:
+def sen(take: PathLike, model: PathLike = "bundled:sen-251", reading: Reading = _PLAIN) -> Features:
     """Doppler magnitudes without spectral leakage, [links, frames, 121]."""
     loaded = load_model(model)
     if loaded.info.task != "sen":

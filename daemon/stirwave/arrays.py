@@ -1,14 +1,16 @@
 """A whole take's features as arrays, computed by the streams that the daemon runs."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from stirwave.csi.align import SegmentEnd
-from stirwave.csi.block import Block
+from stirwave.csi.block import BLOCK_US, NO_PACKETS, Block, decode_block
 from stirwave.errors import UserError
-from stirwave.features.doppler import BINS, DopplerSettings, DopplerStream
+from stirwave.features.doppler import FRAME_RATE_HZ, DopplerSettings, DopplerStream
 from stirwave.features.mltf import IMAGE_ROWS, MltfStream
 from stirwave.features.rows import ROW_S, amplitude_rows
 from stirwave.inference.sen import Sen, SenStream
@@ -19,6 +21,8 @@ from stirwave.sensing.presence import PresenceSettings
 from stirwave.sensing.room import Room
 
 Steps = Iterable[Block | SegmentEnd]
+
+_HALF_FRAME_S = 0.5 / FRAME_RATE_HZ
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,20 +35,36 @@ class Features:
 def doppler_spectra(steps: Steps, layout: Layout, window: int, sen: Sen | None = None) -> Features:
     """Magnitudes from -60 to +60 Hz, sharpened if there is a `sen`."""
     links = range(len(layout.links))
-    times, spectra = [np.zeros(0)], [np.zeros((len(links), 0, BINS), np.float32)]
-    stream = None
-    for step in steps:
-        if isinstance(step, SegmentEnd):
-            stream = None
-            continue
-        if stream is None:
-            stream = DopplerStream(DopplerSettings(window=window), links)
+    times, spectra = [], []
+    for is_end, blocks in itertools.groupby(steps, lambda step: isinstance(step, SegmentEnd)):
+        if not is_end:
             magnitudes = SenStream(sen, len(links)).step if sen else np.abs
-        t, frames = stream.step(step)
-        if kept := np.count_nonzero(t < step.end_s):
-            times.append(t[:kept])
-            spectra.append(magnitudes(frames[:, :kept]))
+            for t, frames in _segment_frames(cast(Iterable[Block], blocks), links, window):
+                times.append(t)
+                spectra.append(magnitudes(frames))
     return Features(np.concatenate(times), np.concatenate(spectra, 1), tuple(layout.link_names))
+
+
+def _segment_frames(
+    blocks: Iterable[Block], links: range, window: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Frames trail the packets, so silence follows a segment until its last packet has a frame."""
+    stream = DopplerStream(DopplerSettings(window=window), links)
+    last_packet_s = 0.0
+    for block in blocks:
+        if block.counts.any():
+            last_packet_s = block.start_s + float(block.offset_s.max())
+        t, frames = stream.step(block)
+        if len(t):
+            yield t, frames
+    start_us = block.start_us
+    while not len(t) or t[-1] < last_packet_s:
+        start_us += BLOCK_US
+        t, frames = stream.step(
+            decode_block(start_us, start_us + BLOCK_US, [NO_PACKETS] * len(links))
+        )
+        if kept := np.count_nonzero(t <= last_packet_s + _HALF_FRAME_S):
+            yield t[:kept], frames[:, :kept]
 
 
 def mltf_images(steps: Steps, layout: Layout, baseline: Baseline | None) -> Features:

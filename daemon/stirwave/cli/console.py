@@ -21,7 +21,6 @@ ForceOption = Annotated[bool, typer.Option("--force", help="Replace the output i
 def new_app(summary: str) -> typer.Typer:
     return typer.Typer(
         help=summary,
-        no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
@@ -34,7 +33,9 @@ def run(app: typer.Typer, program: str) -> None:
     for package in ("stirwave", "stirwave_models"):
         logging.getLogger(package).setLevel(logging.INFO)
     try:
-        app(prog_name=program)
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name=program, standalone_mode=False))
+    except typer.TyperException as error:
+        _fail(program, f"{error.format_message()} See --help.")
     except UserError as error:
         _fail(program, str(error))
     except OSError as error:
@@ -49,7 +50,9 @@ def use_one_blas_thread() -> None:
 
 
 def _fail(program: str, message: str) -> None:
-    print(f"{program}: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
+    print(
+        f"{program}: {printable(' '.join(map(str.strip, message.splitlines())))}", file=sys.stderr
+    )
     sys.exit(2)
 
 

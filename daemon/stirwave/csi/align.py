@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stirwave.csi.block import BLOCK_US, Block, decode_block
+from stirwave.csi.block import BLOCK_US, NO_PACKETS, Block, decode_block
 from stirwave.csi.clock import US_PER_S, LinkClock
 from stirwave.csi.records import headers, stack_records
 from stirwave.layout import MAX_RATE_HZ, Link
@@ -21,7 +21,6 @@ LATENESS_US = US_PER_S // 2
 SEGMENT_GAP_US = 5 * US_PER_S
 # Blocks are padded to their busiest link, so one flooding link must not set their size.
 MAX_BLOCK_PACKETS = 2 * MAX_RATE_HZ * BLOCK_US // US_PER_S
-_NO_PACKETS = (np.zeros(0, np.int64), stack_records([]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +87,7 @@ class _LinkQueue:
             if count < len(t_us):
                 self._pieces.appendleft((t_us[count:], rows[count:]))
         if len(taken) < 2:
-            return taken[0] if taken else _NO_PACKETS
+            return taken[0] if taken else NO_PACKETS
         t_us = np.concatenate([times for times, _ in taken])
         joined = np.zeros((len(t_us), max(rows.shape[1] for _, rows in taken)), np.uint8)
         position = 0

@@ -6,12 +6,13 @@ import numpy as np
 
 from stirwave.csi.clock import US_PER_S
 from stirwave.csi.decode import power_scale, rss_mw, unpack
-from stirwave.csi.records import headers
+from stirwave.csi.records import headers, stack_records
 from stirwave.csi.shape import shape_keys
 
 # Two MLTF rows and 16 Doppler frames. Longer blocks cost less, and make events wait longer.
 BLOCK_US = 160_000
 BLOCK_S = BLOCK_US / US_PER_S
+NO_PACKETS = (np.zeros(0, np.int64), stack_records([]))
 
 
 @dataclass(frozen=True, eq=False)

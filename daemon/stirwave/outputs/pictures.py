@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from stirwave.errors import UserError
+from stirwave.storage.atomic import atomic_open
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,6 +25,18 @@ def new_figure(width_in: float, height_in: float) -> "Figure":
         raise UserError("pictures need matplotlib: install stirwave's `plot` extra") from None
     matplotlib.rcParams["text.parse_math"] = False  # a name with dollar signs stays text
     return Figure(figsize=(width_in, height_in), dpi=110, layout="constrained")
+
+
+def check_picture(path: Path) -> None:
+    """Raises before the work, not after it."""
+    if path.suffix.lower() != ".png":
+        raise UserError(f"{path} must end in .png")
+    new_figure(1, 1)
+
+
+def save_figure(figure: "Figure", path: Path) -> None:
+    with atomic_open(path) as file:
+        figure.savefig(file, format="png")
 
 
 def draw_export(what: str, t: np.ndarray, values: np.ndarray, links: Sequence[str]) -> "Figure":

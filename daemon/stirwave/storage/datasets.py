@@ -1,5 +1,6 @@
 """A dataset: a folder of takes with a `labels.csv`, and perhaps the room's geometry."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
@@ -15,6 +16,8 @@ from stirwave.storage.takes import Take, open_take
 LABELS_FILE = "labels.csv"
 SITE_FILE = "site.toml"
 NO_GESTURE = "none"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,11 @@ def is_dataset(path: Path) -> bool:
 
 
 def open_dataset(path: str | Path) -> Dataset:
-    """`path` is the folder, or its labels file. Takes are opened later, one at a time."""
+    """`path` is the folder, or its labels file. A tree of raw Widar3.0 logs needs no labels file."""
     path = Path(path)
     labels = path if path.is_file() else find_in(path, LABELS_FILE)
     if not labels.is_file():
-        problem = f"has no {LABELS_FILE}" if path.exists() else "does not exist"
-        raise UserError(f"{path} {problem}")
+        return _open_widar_tree(path)
     layout = load_layout(labels.parent)
     rows: dict[Path, Row] = {}
     for line, columns in read_labels(labels):
@@ -78,6 +80,17 @@ def find_in(folder: Path, name: str) -> Path:
         alike = [entry for entry in entries if _folded(entry.name) == _folded(part)]
         path = alike[0] if len(alike) == 1 else path / part
     return path
+
+
+def _open_widar_tree(folder: Path) -> Dataset:
+    from stirwave.storage.widar import scan_tree  # it makes this module's rows
+
+    tree = scan_tree(folder, ".dat")
+    if not tree.rows:
+        raise UserError(f"{folder} has no {LABELS_FILE}")
+    for problem in tree.skipped:
+        log.warning("%s", problem)
+    return tree.as_dataset(folder)
 
 
 def _folded(name: str) -> str:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from stirwave.errors import UserError
-from stirwave.outputs.pictures import draw_export, new_figure
+from stirwave.features.doppler import FREQUENCIES_HZ
+from stirwave.outputs.pictures import check_picture, draw_export, save_figure
 from stirwave.storage.atomic import atomic_open, check_output
 
 _SUFFIXES = (".npz", ".mat", ".png")
@@ -20,24 +21,24 @@ def check_export(path: Path, inputs: Iterable[Path]) -> None:
     if path.suffix.lower() not in _SUFFIXES:
         raise UserError(f"{path} must end in {', '.join(_SUFFIXES[:-1])} or {_SUFFIXES[-1]}")
     if path.suffix.lower() == ".png":
-        new_figure(1, 1)
+        check_picture(path)
 
 
 def write_export(
     path: Path, what: str, t: np.ndarray, values: np.ndarray, links: Sequence[str]
 ) -> None:
+    if path.suffix.lower() == ".png":
+        save_figure(draw_export(what, t, values, links), path)
+        return
     arrays: dict[str, Any] = {"t": t, what: values, "links": np.array(links)}
     if what in ("dfs", "sen"):
-        arrays["frequency_hz"] = np.arange(values.shape[-1]) - values.shape[-1] // 2
+        arrays["frequency_hz"] = FREQUENCIES_HZ
     with atomic_open(path) as file:
-        match path.suffix.lower():
-            case ".npz":
-                np.savez(file, **arrays)
-            case ".mat":
-                from scipy.io import savemat
+        if path.suffix.lower() == ".npz":
+            np.savez(file, **arrays)
+        elif values.nbytes > _MAX_MAT_BYTES:
+            raise UserError("the array is over MATLAB's limit of 2 GB; write a .npz")
+        else:
+            from scipy.io import savemat
 
-                if values.nbytes > _MAX_MAT_BYTES:
-                    raise UserError("the array is over MATLAB's limit of 2 GB; write a .npz")
-                savemat(file, arrays)
-            case _:
-                draw_export(what, t, values, links).savefig(file, format="png")
+            savemat(file, arrays)

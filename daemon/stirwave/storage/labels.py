@@ -32,8 +32,9 @@ def read_labels(path: Path) -> list[tuple[int, dict[str, str]]]:
         # A header comes again where two files were joined.
         if not any(values) or [value.lower() for value in values] == header:
             continue
-        if any("\n" in value for value in values[: header.index("take") + 1]):
-            raise UserError(f"{path}, line {line}: a quotation mark is not closed")
+        # A note may run over lines, but not over whole rows.
+        if any("\n" in value and value.count(separator) >= len(header) - 1 for value in values):
+            raise UserError(f"{path}, before line {line}: a quotation mark is not closed")
         if any(values[len(header) :]):
             raise UserError(
                 f"{path}, line {line}: more values than columns;"

@@ -75,15 +75,15 @@ def read_batches(
     with ExitStack() as stack:
         file = stack.enter_context(path.open("rb"))
         times = stack.enter_context(times_path(path).open("rb")) if with_times else None
-        last_us = 0
+        last = (b"", 0)
         for records in (framer or own_framer).read(file):
             if times is None:
                 yield records, None
                 continue
             host_us = unpack_times(times.read(_TIME_BYTES * len(records)))
             if len(host_us) < len(records):
-                host_us = _extend_times(host_us, records, last_us)
-            last_us = host_us[-1]
+                host_us = _extend_times(host_us, records, *last)
+            last = (records[-1], int(host_us[-1]))
             yield records, host_us
     if own_framer.damaged_bytes:
         log.warning(
@@ -92,9 +92,11 @@ def read_batches(
         )
 
 
-def _extend_times(host_us: np.ndarray, records: list[bytes], last_us: int) -> np.ndarray:
+def _extend_times(
+    host_us: np.ndarray, records: list[bytes], last_record: bytes, last_us: int
+) -> np.ndarray:
     """A writer that was killed leaves fewer times than records. The card's clock gives the rest."""
-    stamps = headers(stack_records(records))["timestamp_us"]
-    steps_us = np.diff(stamps, prepend=stamps[0]).astype(np.int32).clip(0)[len(host_us) :]
+    stamps = headers(stack_records([last_record, *records]))["timestamp_us"]
+    steps_us = np.diff(stamps).astype(np.int32).clip(0)[len(host_us) :]
     known_us = host_us[-1] if len(host_us) else last_us
     return np.concatenate([host_us, known_us + steps_us.cumsum(dtype=np.int64)])

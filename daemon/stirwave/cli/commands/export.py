@@ -28,7 +28,7 @@ def export(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="OUT", help="A .npz, .mat or .png file.")
     ],
-    window: Annotated[int, typer.Option(help="For dfs and sen, in samples at 1000/s.")] = 125,
+    window: Annotated[int, typer.Option(help="For dfs and sen, in samples at 1000/s.")] = 251,
     model: Annotated[
         str | None, typer.Option(metavar="FILE", help="The SEN. By default, the bundled one.")
     ] = None,

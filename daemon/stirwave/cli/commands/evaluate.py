@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from stirwave.cli.console import JsonOption, print_json, progress
+from stirwave.errors import UserError
+
+PRESENCE, GEOMETRY = "presence", "geometry"
+
+
+def evaluate(
+    model_file: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODEL",
+            help=f"A model file; `{PRESENCE}`; or `{GEOMETRY}`, for location with no model.",
+        ),
+    ],
+    dataset_path: Annotated[Path, typer.Argument(metavar="DATASET")],
+    hold_out: Annotated[
+        str | None, typer.Option(metavar="COLUMN[=VALUE]", help="Score only these rows.")
+    ] = None,
+    picture: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Draw the confusions or errors here.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Score a model on the rows that it never saw, through the live pipeline."""
+    from stirwave.evaluation import gestures, location, presence
+    from stirwave.outputs.pictures import check_picture
+    from stirwave.storage.datasets import open_dataset
+    from stirwave.storage.models import load_model
+
+    model = None if model_file in (PRESENCE, GEOMETRY) else load_model(model_file)
+    if model and model.info.task == "sen":
+        raise UserError(f"{model_file} is a SEN, which has no labels; `inspect` shows its scores")
+    if model_file == PRESENCE and (hold_out or picture):
+        raise UserError("presence is scored on every row, with no --hold-out or --picture")
+    if picture:
+        check_picture(picture)
+    dataset = open_dataset(dataset_path)
+
+    scores: Any
+    with progress("Scoring", len(dataset)) as advance:
+        if model_file == PRESENCE:
+            print_scores: Any = presence.print_scores
+            scores = presence.evaluate(dataset, on_row=lambda *_: advance(1))
+        else:
+            task: Any = gestures if model and model.info.task == "gesture" else location
+            print_scores = task.print_scores
+            scores = task.evaluate(
+                model, dataset, hold_out=hold_out, picture=picture, on_row=lambda *_: advance(1)
+            )
+    (print_json if as_json else print_scores)(scores)
