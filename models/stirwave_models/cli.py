@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from stirwave.cli.console import new_app, run
 from stirwave.errors import UserError
-from stirwave_models.adopt import adopt
+from stirwave_models.adopt.command import adopt
 from stirwave_models.gesture.command import gesture
 from stirwave_models.location.command import locate
 from stirwave_models.sen.command import sen

@@ -40,6 +40,7 @@ def export_onnx(
             output_names=list(outputs),
             dynamic_axes={name: dict(axes) for name, axes in (dynamic_axes or {}).items()},
             opset_version=OPSET,
+            do_constant_folding=False,  # the runtime folds on loading, and the file stays small
             dynamo=False,
         )
     model = with_metadata(onnx.load_from_string(file.getvalue()), info)

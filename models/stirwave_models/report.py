@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from stirwave.cli.console import print_json
 from stirwave.inference.model import Model
+from stirwave.outputs.pictures import new_figure
 from stirwave.storage.atomic import atomic_write
 from stirwave_models.loop import History
 from stirwave_models.saving import save_model
@@ -75,9 +76,7 @@ def _draw(panels: Sequence[Panel], path: Path) -> Path | None:
     if importlib.util.find_spec("matplotlib") is None:
         log.warning("For a report with pictures: pip install 'stirwave[plot]'")
         return None
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(5 * len(panels), 4.5), layout="constrained")
+    figure = new_figure(5 * len(panels), 4.5)
     for number, panel in enumerate(panels, 1):
         panel(figure.add_subplot(1, len(panels), number))
     picture = io.BytesIO()

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stirwave_models.sen.spectra import BINS, BINS_HZ, RATE_HZ, leakage
+from stirwave_models.sen.spectra import BINS_HZ, RATE_HZ, leakage
 
 ROUNDS = 5
 WIDTH = 8
@@ -28,7 +28,6 @@ class SparseSen(nn.Module):
 
     projection: Tensor
     modes: Tensor
-    mode_pairs: Tensor
 
     def __init__(self, window: int) -> None:
         super().__init__()
@@ -40,12 +39,9 @@ class SparseSen(nn.Module):
         gains, basis = gains[gains > WEAKEST_MODE], basis[:, gains > WEAKEST_MODE]
         turned = to_centre[:, None] * basis
         modes = basis * gains  # [bins, rank]: a unit tone at each bin, reduced
-        for name, value in {
-            "projection": np.block([[turned.real, turned.imag], [-turned.imag, turned.real]]),
-            "modes": modes,
-            "mode_pairs": np.einsum("bi,bj->bij", modes, modes).reshape(BINS, -1),
-        }.items():
-            self.register_buffer(name, torch.tensor(value, dtype=torch.float32))
+        projection = np.block([[turned.real, turned.imag], [-turned.imag, turned.real]])
+        self.register_buffer("projection", torch.tensor(projection, dtype=torch.float32))
+        self.register_buffer("modes", torch.tensor(modes, dtype=torch.float32))
         self.rank = len(gains)
         self.judges = nn.ModuleList(_Judge() for _ in range(ROUNDS))
 
@@ -53,9 +49,10 @@ class SparseSen(nn.Module):
         reduced = (frames.flatten(1) @ self.projection).reshape(-1, 2, self.rank)
         power = torch.full_like(frames[:, 0], FIRST_POWER)
         eye = torch.eye(self.rank, device=frames.device)
+        mode_pairs = (self.modes[:, :, None] * self.modes[:, None]).flatten(1)
         memory = None
         for judge in self.judges:
-            covariance = (power @ self.mode_pairs).reshape(-1, self.rank, self.rank)
+            covariance = (power @ mode_pairs).reshape(-1, self.rank, self.rank)
             floor = NOISE_POWER + ROUNDING * power.sum(1)[:, None, None]
             covariance = covariance + floor * eye
             if self.training:  # the same, with a faster gradient

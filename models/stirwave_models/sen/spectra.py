@@ -1,5 +1,7 @@
 """Synthetic training pairs: a few tones, and the leaky spectrum that a window makes of them."""
 
+import functools
+
 import numpy as np
 from scipy.signal.windows import gaussian
 
@@ -11,12 +13,20 @@ NOISE = 0.01
 MAX_TONES = 5
 
 
-def leakage(window: int, tones_hz: np.ndarray = BINS_HZ) -> np.ndarray:
-    """complex64 [tones, 121]: the spectrum of a unit tone, with a peak of 1."""
+@functools.cache
+def transform(window: int) -> np.ndarray:
+    """complex [window, 121]: turns samples into a frame, in which a unit tone peaks at 1."""
     weights = gaussian(window, (window - 1) / np.sqrt(8 * np.log(200)))
-    turns = 2j * np.pi * np.arange(window) / RATE_HZ
-    signals = np.exp(np.outer(tones_hz, turns)) * weights / weights.sum()
-    return (signals @ np.exp(-np.outer(turns, BINS_HZ))).astype(np.complex64)
+    return (weights / weights.sum())[:, None] * _tones(BINS_HZ, window).conj().T
+
+
+def leakage(window: int, tones_hz: np.ndarray = BINS_HZ) -> np.ndarray:
+    """complex64 [tones, 121]: the frame of each unit tone."""
+    return (_tones(tones_hz, window) @ transform(window)).astype(np.complex64)
+
+
+def _tones(tones_hz: np.ndarray, samples: int) -> np.ndarray:
+    return np.exp(2j * np.pi * np.outer(tones_hz, np.arange(samples)) / RATE_HZ)
 
 
 def random_tones(count: int, rng: np.random.Generator, fewest: int = 0) -> np.ndarray:

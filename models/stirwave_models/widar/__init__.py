@@ -1,0 +1,1 @@
+"""Training data from the Widar3.0 release, and from files in its formats."""
