@@ -10,11 +10,13 @@ Here a record is always framed as in a log: a big-endian length, the code, then 
 
 from __future__ import annotations
 
+import functools
 import re
 import struct
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import BinaryIO
 
 CSI_CODE = 0xBB
@@ -54,6 +56,16 @@ def _record_pattern() -> re.Pattern[bytes]:
 
 _RECORD = _record_pattern()
 _LONGEST_CSI_RECORD = HEADER_BYTES + matrix_bytes(3, 3)
+_SIZE_OFFSETS = (0, 1, 2, 11, 12, 19, 20)  # the header bytes that the pattern checks
+
+
+@functools.lru_cache(maxsize=64)
+def _cutter(size: int, gap: int, count: int) -> struct.Struct:
+    return struct.Struct(f"{size}s{gap}x" * count)
+
+
+def _is_one_record(start: bytes, size: int) -> bool:
+    return size >= 3 and size == 2 + (start[0] << 8 | start[1]) and start[2] != CSI_CODE
 
 
 @dataclass
@@ -71,9 +83,10 @@ class Framer:
 
     def feed(self, data: bytes) -> list[bytes]:
         """The records that `data` completes, but for the last, which what follows may discredit."""
-        *parts, tail = _RECORD.split(self._pending + data)
+        records, rest = self._accept_repeats(self._pending + data)
+        *parts, tail = _RECORD.split(rest)
         held = parts.pop() if parts and len(tail) <= _LONGEST_RECORD else b""
-        records = self._accept(parts)
+        records += self._accept(parts)
         if len(tail) > _LONGEST_RECORD:
             tail = self._shorten(tail)
         self._pending = held + tail
@@ -95,24 +108,54 @@ class Framer:
         return records
 
     def read(self, log: BinaryIO) -> Iterator[list[bytes]]:
-        """All the records of an open log, in non-empty lists of bounded size."""
-        while data := log.read(CHUNK_BYTES):
+        """All the records of a buffered file, in non-empty lists of bounded size."""
+        while len(data := log.read(CHUNK_BYTES)) == CHUNK_BYTES:
             if records := self.feed(data):
                 yield records
-        if records := self.finish():
+        if records := self.feed(data) + self.finish():
             yield records
+
+    def _accept_repeats(self, data: bytes) -> tuple[list[bytes], bytes]:
+        """The opening records that are spaced and shaped like the first two, and the bytes after.
+
+        Most logs repeat one shape, or one frame and one shape. Comparing columns of bytes finds
+        how far that goes, at a fraction of the cost of a match a record.
+        """
+        first = _RECORD.search(data)
+        second = first and _RECORD.search(data, first.end())
+        if not (first and second):
+            return [], data
+        (start, end), gap = first.span(), data[first.end() : second.start()]
+        if gap and not _is_one_record(gap[:3], len(gap)):
+            return [], data
+        stride = end - start + len(gap)
+        offsets = [*(start + offset for offset in _SIZE_OFFSETS), *range(end, end + len(gap[:3]))]
+        columns = (data[offset::stride] for offset in offsets)
+        count = min(len(column) - len(column.lstrip(column[:1])) for column in columns) - 1
+        if count == 0:
+            return [], data
+        self._accept([data[:start], b""])
+        self._offset += count * stride
+        if gap:
+            self.other_records[gap[2]] += count
+        records = _cutter(end - start, len(gap), count).unpack_from(data, start)
+        return list(records), data[start + count * stride :]
 
     def _accept(self, parts: list[bytes]) -> list[bytes]:
         """`parts` alternates between what lies before a record, and the record."""
         gaps, records = parts[::2], parts[1::2]
-        if self._inside_damage or any(gaps):
-            for gap, record in zip(gaps, [*records, b""]):
-                if gap and (rest := self._skip_other_records(gap)):
-                    self._count_damage(len(rest))
-                self._inside_damage = False
-                self._offset += len(record)
-        else:
-            self._offset += sum(map(len, records))
+        others = list(filter(None, gaps))
+        kinds = Counter(zip(map(itemgetter(slice(3)), others), map(len, others)))
+        if not self._inside_damage and all(_is_one_record(*kind) for kind in kinds):
+            for (start, _), count in kinds.items():
+                self.other_records[start[2]] += count
+            self._offset += sum(map(len, parts))
+            return records
+        for gap, record in zip(gaps, [*records, b""]):
+            if gap and (rest := self._skip_other_records(gap)):
+                self._count_damage(len(rest))
+            self._inside_damage = False
+            self._offset += len(record)
         return records
 
     def _skip_other_records(self, gap: bytes) -> bytes:

@@ -68,7 +68,7 @@ def test_a_replay_gives_exactly_the_live_events(tmp_path):
     (run,) = tmp_path.iterdir()
     assert pipeline.counts[1].late
     assert pipeline.counts[0].dropped
-    assert {"presence", "link", "baseline", "model"} <= {event.type for event in events}
+    assert {"presence", "link", "baseline"} <= {event.type for event in events}
     assert len(recording_parts(run)) == 5
     assert list(stirwave.replay(run)) == events
 

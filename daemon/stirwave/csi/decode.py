@@ -1,5 +1,7 @@
 """Unpacks and scales stacked records, all packets at once."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from stirwave.csi.records import (
@@ -35,21 +37,27 @@ def unpack(rows: np.ndarray) -> np.ndarray:
         rx_antennas, tx_streams = divmod(size, 4)
         # Padding unpacks to zeros in any shape, so a single shape needs no selection.
         chosen = slice(None) if len(present) == 1 else np.flatnonzero(sizes == size)
-        by_packet[chosen, :tx_streams, :rx_antennas] = _read_values(
-            rows[chosen], value_bits(rx_antennas, tx_streams)
-        )
-    source = source_rows(header)[:, None]
-    first_rows = np.arange(0, len(raw) - 1, ANTENNAS).reshape(len(rows), streams, 1)
-    ordered = raw.take(np.where(source < 0, len(raw) - 1, first_rows + source), axis=0)
+        values = _read_values(rows[chosen], rx_antennas, tx_streams)
+        for (row, stream), value in zip(np.ndindex(rx_antennas, tx_streams), values, strict=False):
+            by_packet[chosen, stream, row] = value
+    source = source_rows(header).repeat(streams, axis=0).ravel()
+    source += np.arange(0, len(raw) - 1, ANTENNAS).repeat(ANTENNAS)
+    ordered = raw.take(source, axis=0, mode="clip").reshape(by_packet.shape)
     return ordered.view(np.int8).astype(np.float32).view(np.complex64)
 
 
-def _read_values(rows: np.ndarray, bits: np.ndarray) -> np.ndarray:
-    """The low 16 bits of the result hold the value that starts at each of `bits`."""
+def _read_values(rows: np.ndarray, rx_antennas: int, tx_streams: int) -> Iterator[np.ndarray]:
+    """uint16 [packets, subcarriers] for each value of a subcarrier, in the record's order.
+
+    Values start at any bit, so a 64-bit word read from the byte before holds three whole ones.
+    """
     count, width = rows.shape
-    words = np.ndarray((count, width - 3), "<u4", rows, strides=(width, 1))[:, bits >> 3]
-    words >>= (bits & 7).astype(np.uint32)
-    return words
+    words_at = np.ndarray((width - 7, count), "<u8", rows, strides=(1, width))
+    first_bits = value_bits(rx_antennas, tx_streams)[0, 0]
+    for value in range(0, rx_antennas * tx_streams, 3):
+        words = words_at[(first_bits >> 3) + 2 * value]
+        words >>= (first_bits & 7).astype(np.uint64)[:, None]
+        yield from words.view("<u2").reshape(SUBCARRIERS, count, 4).T[:3]
 
 
 def rss_mw(header: np.ndarray) -> np.ndarray:
@@ -65,15 +73,13 @@ def power_scale(csi: np.ndarray, rss: np.ndarray) -> np.ndarray:
     return np.divide(rss * SUBCARRIERS, power, out=np.zeros(len(csi)), where=power > 0)
 
 
-def scale_to_snr(csi: np.ndarray, header: np.ndarray) -> np.ndarray:
-    """Scales unpacked values in place as the CSI Tool's get_scaled_csi does, to sqrt(SNR)."""
+def snr_gain(csi: np.ndarray, header: np.ndarray) -> np.ndarray:
+    """What the CSI Tool's get_scaled_csi multiplies each packet by, to give sqrt(SNR): [packets]."""
     scale = power_scale(csi, rss_mw(header))
     noise_dbm = np.where(
         header["noise_dbm"] == UNKNOWN_NOISE_DBM, _ASSUMED_NOISE_DBM, header["noise_dbm"]
     )
     thermal = np.exp(noise_dbm * (np.log(10) / 10))
     quantisation = scale * (header["rx_antennas"] * header["tx_streams"])
-    factor = np.sqrt(_STREAM_FACTOR.take(header["tx_streams"]) * scale / (thermal + quantisation))
-    parts = csi.view(np.float32)
-    parts *= factor.astype(np.float32)[:, None, None, None]
-    return csi
+    power = _STREAM_FACTOR.take(header["tx_streams"]) * scale / (thermal + quantisation)
+    return np.sqrt(power).astype(np.float32)

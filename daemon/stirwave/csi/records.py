@@ -46,8 +46,8 @@ def value_bits(rx_antennas: int, tx_streams: int) -> np.ndarray:
 
 def stack_records(records: list[bytes]) -> np.ndarray:
     """Framed records as the zero-padded rows of a uint8 array, [packets, bytes]."""
-    # The decoder reads each value as a 32-bit word, which may pass the record's end.
-    width = max(map(len, records), default=HEADER_BYTES) + 2
+    # The decoder reads 64-bit words, which may pass the record's end.
+    width = max(map(len, records), default=HEADER_BYTES) + 6
     return np.array(records, f"S{width}").view(np.uint8).reshape(len(records), width)
 
 

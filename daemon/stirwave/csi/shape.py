@@ -11,6 +11,7 @@ from stirwave.csi.records import ANTENNAS, WIDE_RATE_FLAG
 
 NO_SHAPE = 0
 SHAPE_COUNT = 128
+ABSENT_ROW = 1 << 40  # past the end of any array
 _ANTENNA_SHIFT, _WIDE_SHIFT, _UNORDERED_SHIFT = 2, 5, 6
 
 
@@ -34,7 +35,7 @@ class Shape:
 
 def _antenna_tables() -> tuple[np.ndarray, np.ndarray]:
     """By row count and permutation byte: each antenna's raw row, and the key's antenna bits."""
-    source_rows = np.full((ANTENNAS + 1, 64, ANTENNAS), -1)
+    source_rows = np.full((ANTENNAS + 1, 64, ANTENNAS), ABSENT_ROW)
     key_bits = np.zeros((ANTENNAS + 1, 64), np.uint8)
     for rows, order in np.ndindex(key_bits.shape):
         antennas = [order >> 2 * row & 3 for row in range(rows)]
@@ -54,7 +55,7 @@ def _table_index(header: np.ndarray) -> np.ndarray:
 
 
 def source_rows(header: np.ndarray) -> np.ndarray:
-    """The raw row that holds each antenna, or -1 where it is absent: [packets, antennas]."""
+    """The raw row that holds each antenna, or ABSENT_ROW: [packets, antennas]."""
     return _SOURCE_ROWS.take(_table_index(header), axis=0)
 
 

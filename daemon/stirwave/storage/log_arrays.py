@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from stirwave.csi.clock import DEFAULT_RATE_HZ, US_PER_S, LinkClock
-from stirwave.csi.decode import rss_mw, scale_to_snr, unpack
+from stirwave.csi.decode import rss_mw, snr_gain, unpack
 from stirwave.csi.records import ANTENNAS, SUBCARRIERS, headers, stack_records
 from stirwave.storage.logs import has_dead_clock, has_host_times, not_a_log, read_batches
 
@@ -34,23 +34,26 @@ def read_log(path: str | Path, *, scaled: bool = True, rate_hz: float | None = N
     """
     path = Path(path)
     clock = LinkClock(rate_hz)
-    pieces, times_us = [], []
+    csi = np.zeros((0, 0, ANTENNAS, SUBCARRIERS), np.complex64)
+    header_bytes, times_us, count = [], [], 0
     for records, host_us in read_batches(path, has_host_times(path)):
-        if not pieces and host_us is None and not rate_hz and has_dead_clock(records):
+        if not count and host_us is None and not rate_hz and has_dead_clock(records):
             log.warning("%s: the card's clock is dead; `t` assumes %g Hz", path, DEFAULT_RATE_HZ)
-        pieces.append(stack_records(records))
-        times_us.append(clock.times(headers(pieces[-1])["timestamp_us"], host_us)[0])
-    if not pieces:
-        raise not_a_log(path)
+        rows = stack_records(records)
+        header, values = headers(rows), unpack(rows)
+        header_bytes.append(rows[:, : header.itemsize].copy())
+        times_us.append(clock.times(header["timestamp_us"], host_us)[0])
 
-    # Joining the fields as bytes keeps their byte order, and is far quicker.
-    header = headers(np.concatenate([rows[:, : headers(rows).itemsize] for rows in pieces]))
-    csi = np.zeros((len(header), header["tx_streams"].max(), ANTENNAS, SUBCARRIERS), np.complex64)
-    start = 0
-    for rows in pieces:
-        values = unpack(rows)
-        if scaled:
-            scale_to_snr(values, headers(rows))
-        csi[start : start + len(rows), : values.shape[1]] = values
-        start += len(rows)
-    return Log(np.concatenate(times_us) / US_PER_S, csi.transpose(0, 3, 2, 1), header)
+        start, count, streams = count, count + len(rows), values.shape[1]
+        if count > len(csi) or streams > csi.shape[1]:
+            # Decoding straight into place saves a copy, and pages never written cost no memory.
+            most = count + path.stat().st_size // (int(header["length"].min()) + 2)
+            earlier = csi[:start]
+            csi = np.zeros((most, max(streams, csi.shape[1]), *csi.shape[2:]), np.complex64)
+            csi[:start, : earlier.shape[1]] = earlier
+        gain = snr_gain(values, header)[:, None, None, None] if scaled else 1
+        np.multiply(values.view(np.float32), gain, out=csi[start:count, :streams].view(np.float32))
+    if not count:
+        raise not_a_log(path)
+    t = np.concatenate(times_us) / US_PER_S
+    return Log(t, csi[:count].transpose(0, 3, 2, 1), headers(np.concatenate(header_bytes)))

@@ -14,6 +14,7 @@ from stirwave_collector.framing import CHUNK_BYTES, Framer
 
 TIMES_SUFFIX = ".datstp"
 _TIME_BYTES = 8
+_CLOCK_SAMPLE = 20
 _SEARCH_BYTES = 16 << 20  # of noise, before a file is given up
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,7 @@ def not_a_log(path: Path) -> UserError:
 
 
 def has_dead_clock(records: list[bytes]) -> bool:
-    stamps = headers(stack_records(records))["timestamp_us"]
+    stamps = headers(stack_records(records[:_CLOCK_SAMPLE]))["timestamp_us"]
     return len(stamps) > 1 and bool((stamps == stamps[0]).all())
 
 
