@@ -5,6 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+from stirwave.features.rows import ROW_VALUES
+
 MAX_MACHINE_DIRECTIONS = 4
 
 
@@ -13,6 +15,8 @@ class Ambient:
     link: str
     shape: int  # a key from csi.shape
     amplitude: np.ndarray  # float32 [90] in sqrt(mW), 0 where an antenna is absent
+    # complex64 [90]: the first stream of one packet as the card gave it, for its phases. 0 for none.
+    csi: np.ndarray = field(default_factory=lambda: np.zeros(ROW_VALUES, np.complex64))
 
 
 @dataclass(frozen=True, eq=False)

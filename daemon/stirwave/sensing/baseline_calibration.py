@@ -55,4 +55,4 @@ class Calibration:
     def _hears_breathing(self, history: History, links: np.ndarray, sensitivity: float) -> bool:
         no_machines = history.pattern[:, :0]
         # A lower bar than presence has: to wait a little costs less than to take in a person.
-        return self._breathing.step(history, links, no_machines, sensitivity) > 0.8
+        return self._breathing.step(history, links, no_machines, sensitivity).score > 0.8

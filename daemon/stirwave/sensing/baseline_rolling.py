@@ -18,7 +18,7 @@ import numpy as np
 from stirwave.csi.shape import NO_SHAPE, SHAPE_COUNT
 from stirwave.features.rows import ROW_VALUES, to_db
 from stirwave.sensing.baseline import MAX_MACHINE_DIRECTIONS, Ambient, Baseline
-from stirwave.sensing.history import SURVEY_S, TINY, smooth_energy, split_rows, weighted
+from stirwave.sensing.history import SURVEY_S, TINY, patterns, smooth_energy
 
 CHANGE_FLOOR = 0.1  # rms change of a pattern: about 0.9 dB
 QUEUE_SURVEYS = 8
@@ -46,6 +46,7 @@ class _Survey:
     places: np.ndarray  # int [entries], into the tables
     amplitude: np.ndarray  # float32 [entries, 90]
     rows: np.ndarray  # float32 [entries]
+    csi: np.ndarray  # complex64 [entries, 90]
 
 
 class RollingBaseline:
@@ -57,6 +58,9 @@ class RollingBaseline:
         size = len(links) * SHAPE_COUNT
         self._amplitude = np.zeros((size, ROW_VALUES), np.float32)
         self._db = np.full_like(self._amplitude, np.nan)
+        self._csi = np.zeros((size, ROW_VALUES), np.complex64)
+        self._latest_csi = np.zeros((size, ROW_VALUES), np.complex64)
+        self._noted_at = np.full(size, _NEVER)
         self._rows = np.zeros(size, np.float32)  # the ambient's weight; 0 where there is none
         self._confirmed = np.zeros(size, bool)
         self._matched_at = np.full(size, _NEVER)  # times are counts of surveys
@@ -81,6 +85,14 @@ class RollingBaseline:
     def ambient_db(self, shape: np.ndarray) -> np.ndarray:
         return self._db.take(self._first_places + shape, axis=0)
 
+    def ambient_csi(self, shape: np.ndarray) -> np.ndarray:
+        return self._csi[self._first_places[:, 0] + shape]
+
+    def note_packets(self, csi: np.ndarray, shape: np.ndarray) -> None:
+        """Offers the next survey a packet of each link: [links, antennas, subcarriers], [links]."""
+        places = self._first_places[:, 0] + shape
+        self._latest_csi[places], self._noted_at[places] = csi.reshape(len(csi), -1), self._now
+
     def adopt(self, baseline: Baseline, trusted: bool) -> None:
         """Replaces all that is known of the links in `baseline`."""
         ambients = [ambient for ambient in baseline.ambients if ambient.link in self._names]
@@ -92,6 +104,7 @@ class RollingBaseline:
         for ambient in ambients:
             place = self._names.index(ambient.link) * SHAPE_COUNT + ambient.shape
             self._amplitude[place], self._db[place] = ambient.amplitude, to_db(ambient.amplitude)
+            self._csi[place] = ambient.csi if ambient.csi.any() else self._fresh_csi(place)
             self._rows[place], self._confirmed[place] = 100, True
             self._matched_at[place] = self._now if trusted else _NEVER
         self._vacant_at = self._now
@@ -103,12 +116,11 @@ class RollingBaseline:
 
     def snapshot(self) -> Baseline | None:
         ambients = tuple(
-            Ambient(self._names[place // SHAPE_COUNT], place % SHAPE_COUNT, amplitude)
-            for place, amplitude in zip(
-                np.flatnonzero(self._confirmed).tolist(),
-                self._amplitude[self._confirmed],
-                strict=True,
+            Ambient(
+                self._names[link], shape, self._amplitude[place].copy(), self._csi[place].copy()
             )
+            for place in np.flatnonzero(self._confirmed).tolist()
+            for link, shape in [divmod(place, SHAPE_COUNT)]
         )
         return Baseline(ambients, dict(self._machines)) if ambients else None
 
@@ -120,7 +132,9 @@ class RollingBaseline:
         places = np.unique(row_places)
         member = (places[:, None] == row_places).astype(np.float32)
         rows = member.sum(1)
-        survey = _Survey(places, member @ amplitude[heard] / rows[:, None], rows)
+        survey = _Survey(
+            places, member @ amplitude[heard] / rows[:, None], rows, self._fresh_csi(places)
+        )
         self._queue.append(survey)
 
         compared = (rows >= _MIN_ROWS) & (self._rows[places] > 0)
@@ -165,10 +179,12 @@ class RollingBaseline:
         if was_vacant:
             self._matched_at[:] = _NEVER
 
+    def _fresh_csi(self, places: np.ndarray | int) -> np.ndarray:
+        return self._latest_csi[places] * (self._noted_at[places, None] >= self._now - 1)
+
     def _change(self, survey: _Survey) -> np.ndarray:
-        pair = np.stack([survey.amplitude, self._amplitude[survey.places]])
-        (pattern, ambient), (shares, _) = split_rows(pair)
-        return np.sqrt(np.maximum(smooth_energy(weighted(pattern - ambient, shares)), 0))
+        difference = patterns(survey.amplitude) - patterns(self._amplitude[survey.places])
+        return np.sqrt(np.maximum(smooth_energy(difference), 0))
 
     def _take_in(self, survey: _Survey, chosen: np.ndarray) -> None:
         old, new = self._amplitude[survey.places], survey.amplitude
@@ -182,8 +198,10 @@ class RollingBaseline:
         places = survey.places[chosen]
         self._amplitude[places], self._db[places] = amplitude, to_db(amplitude)
         self._rows[places] = rows[chosen]
+        with_packet = chosen & survey.csi.any(1)
+        self._csi[survey.places[with_packet]] = survey.csi[with_packet]
 
     def _drop(self, places: np.ndarray) -> None:
-        self._amplitude[places], self._db[places] = 0, np.nan
+        self._amplitude[places], self._db[places], self._csi[places] = 0, np.nan, 0
         self._rows[places], self._confirmed[places] = 0, False
         self._matched_at[places] = self._learned_at[places] = _NEVER

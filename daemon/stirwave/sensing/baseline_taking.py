@@ -11,7 +11,7 @@ import numpy as np
 
 from stirwave.csi.shape import NO_SHAPE
 from stirwave.sensing.baseline import MAX_MACHINE_DIRECTIONS, Ambient, Baseline
-from stirwave.sensing.history import SURVEY_ROWS, centred, smooth_energy, split_rows, weighted
+from stirwave.sensing.history import SURVEY_ROWS, centred, patterns, smooth_energy
 from stirwave.sensing.motion import MOTION_FLOOR, row_scores
 
 _STRAY_DISTANCE = 3  # times the median row's distance from the median pattern
@@ -31,11 +31,11 @@ def take_baseline(
             continue
         for key in np.unique(shapes[heard]).tolist():
             ambients.append(Ambient(name, key, _typical_mean(rows[shapes == key])))
-        pattern, shares = split_rows(rows[heard])
-        stir = weighted(centred(pattern[None], shapes[None, heard])[0], shares)
+        pattern = patterns(rows[heard])
+        stir = centred(pattern[None], shapes[None, heard])[0]
         directions = _machine_directions(stir)
         rest = stir - stir @ directions.T @ directions
-        if _is_moving(rest, shares, sensitivity):
+        if _is_moving(rest, pattern, sensitivity):
             moved = True
         elif len(directions):
             machines[name] = directions
@@ -44,7 +44,7 @@ def take_baseline(
 
 def _typical_mean(rows: np.ndarray) -> np.ndarray:
     """The mean of rows [rows, 90], less stray packets and anybody who was still leaving."""
-    pattern, _ = split_rows(rows)
+    pattern = patterns(rows)
     distance = np.linalg.norm(pattern - np.median(pattern, 0), axis=1)
     return rows[distance <= _STRAY_DISTANCE * np.median(distance)].mean(0)
 
@@ -63,7 +63,7 @@ def _machine_directions(stir: np.ndarray) -> np.ndarray:
     return directions[steady] if explained > 1 - _UNEXPLAINED_SHARE else none
 
 
-def _is_moving(stir: np.ndarray, shares: np.ndarray, sensitivity: float) -> bool:
-    scores = row_scores(stir, shares, sensitivity)
+def _is_moving(stir: np.ndarray, pattern: np.ndarray, sensitivity: float) -> bool:
+    scores = row_scores(stir, pattern, SURVEY_ROWS // 2, sensitivity)
     stretches = np.array_split(scores, max(1, len(scores) // SURVEY_ROWS))
     return any(np.median(stretch) > 1 for stretch in stretches)

@@ -9,6 +9,8 @@ spectra since the last motion, where faint breathing shows within a minute. A sc
 breathing.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from stirwave.csi.records import ANTENNAS, SUBCARRIERS
@@ -21,27 +23,30 @@ from stirwave.sensing.history import (
     TINY,
     History,
     centred,
-    weighted,
     without,
 )
 
 BREATHING_FLOOR = 0.001  # rms, as a share of the amplitude
 LINE_DEVIATIONS = 5.0
+# An empty room has no line this loud, so such a line needs less proof, and casts doubt without any.
+LOUD_RMS, LOUD_DEVIATIONS = 0.015, 3.5
 _FREQUENCIES_HZ = np.arange(2, 28) / 32
 _BAND = np.flatnonzero((_FREQUENCIES_HZ > 0.15) & (_FREQUENCIES_HZ < 0.6))
 # From the edge of a line's own lobe to beyond a second sleeper's: [band, side, bins].
 _SIDES = (_BAND[:, None, None] + np.outer([-1, 1], np.arange(3, 8))).clip(0)
-_SMOOTH_TERMS = 12  # cosines across each antenna's subcarriers; the rest is mostly noise
+_SMOOTH_TERMS = 13  # cosines across each antenna's subcarriers; the rest is mostly noise
 _STRAY_ENERGY = 5  # times the median row's. A sine wave reaches 2.
 _MIN_DIMENSIONS = 12
 _MEMORY_S = 60.0
+_GONE_DEVIATIONS = 2.5
 _INDEPENDENT_S = HISTORY_S * 0.6  # tapered windows this far apart share little noise
 
 
 def _smooth_terms() -> np.ndarray:
     """Orthonormal rows, [antennas * terms, 90]."""
-    angles = np.outer(np.arange(1, _SMOOTH_TERMS + 1), np.arange(SUBCARRIERS) + 0.5)
-    terms = np.cos(np.pi * angles / SUBCARRIERS) * (2 / SUBCARRIERS) ** 0.5
+    angles = np.outer(np.arange(_SMOOTH_TERMS), np.arange(SUBCARRIERS) + 0.5)
+    terms = np.cos(np.pi * angles / SUBCARRIERS)
+    terms /= np.linalg.norm(terms, axis=1, keepdims=True)
     return np.kron(np.eye(ANTENNAS), terms).astype(np.float32)
 
 
@@ -52,10 +57,18 @@ def _waves() -> np.ndarray:
     angles = 2 * np.pi * np.outer(_FREQUENCIES_HZ, rows * ROW_S)
     waves = np.concatenate([np.cos(angles), np.sin(angles)]) * taper * 2**0.5 / taper.sum()
     trend = np.linalg.qr(np.vander(rows, 2))[0]
-    return (waves - waves @ trend @ trend.T).astype(np.float32)
+    detrended = waves - waves @ trend @ trend.T
+    detrended *= np.sqrt(np.vecdot(waves, waves) / np.vecdot(detrended, detrended))[:, None]
+    return detrended.astype(np.float32)
 
 
 _TERMS, _WAVES = _smooth_terms(), _waves()
+
+
+@dataclass(frozen=True)
+class Breathing:
+    score: float = 0.0
+    in_doubt: bool = False  # something stirs at the pace of breathing, with a clear line or not
 
 
 class BreathingDetector:
@@ -69,21 +82,29 @@ class BreathingDetector:
 
     def step(
         self, history: History, links: np.ndarray, machines: np.ndarray, sensitivity: float
-    ) -> float:
-        """The best score among `links`, bool [links]. Call it once in each `SURVEY_S`."""
+    ) -> Breathing:
+        """The best among `links`, bool [links]. Call it once in each `SURVEY_S`."""
         power, whitened, dimensions = _spectra(_even_series(history, machines))
         # Each spectrum counts alike, so that one slammed door cannot bury a minute of breathing.
         whitened /= whitened.mean(1, keepdims=True) + TINY
-        kept = 1 - SURVEY_S / _MEMORY_S
-        self._sum = self._sum * kept + whitened
-        self._weight = self._weight * kept + 1
-        windows = 1 + (self._weight - 1) * SURVEY_S / _INDEPENDENT_S
+        deviations = self._deviations(whitened, np.sqrt(2 / dimensions)[:, None])
+        rms = np.sqrt(power[:, _BAND]) * sensitivity
+        loud = rms > LOUD_RMS
+        needed = np.where(loud, LOUD_DEVIATIONS, LINE_DEVIATIONS)
+        scores = np.minimum(deviations / needed, rms / BREATHING_FLOOR)
+        return Breathing(float(scores[links].max(initial=0)), bool(loud[links].any()))
 
-        newest, mean = _log_prominence(np.stack([whitened, self._sum]))
-        # A line and the mean of its sides each have a relative variance of 1 / dimensions.
-        deviations = np.maximum(newest, mean * windows**0.5) * np.sqrt(dimensions / 2)[:, None]
-        loudness = np.sqrt(power[:, _BAND]) * (sensitivity / BREATHING_FLOOR)
-        return float(np.minimum(deviations / LINE_DEVIATIONS, loudness)[links].max(initial=0))
+    def _deviations(self, spectrum: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        """[links, band]. `spread` is the deviation of one spectrum's log prominence in noise."""
+        kept = 1 - SURVEY_S / _MEMORY_S
+        self._sum = self._sum * kept + spectrum
+        self._weight = self._weight * kept + 1
+        newest, mean = _log_prominence(np.stack([spectrum, self._sum])) / spread
+        if mean.max() - newest.max() > _GONE_DEVIATIONS:
+            self.forget()  # or a strong line would linger for minutes after its source
+            return newest
+        windows = 1 + (self._weight - 1) * SURVEY_S / _INDEPENDENT_S
+        return np.maximum(newest, mean * windows**0.5)
 
 
 def _even_series(history: History, machines: np.ndarray) -> np.ndarray:
@@ -91,9 +112,7 @@ def _even_series(history: History, machines: np.ndarray) -> np.ndarray:
     links = np.arange(len(history.shape))[:, None]
     heard = history.shape != NO_SHAPE
     counts = np.maximum(heard.sum(1, keepdims=True), 1)
-    shares = history.shares.sum(1, keepdims=True) / counts[..., None].astype(np.float32)
-    projection = weighted(without(_TERMS[None], machines), shares)
-    terms = centred(history.pattern @ projection.mT, history.shape)
+    terms = centred(history.pattern @ without(_TERMS, machines).mT, history.shape)
 
     energy = np.vecdot(terms, terms)
     typical = np.sort(energy)[links, -((counts + 1) // 2)]

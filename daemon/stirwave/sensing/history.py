@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from stirwave.csi.records import ANTENNAS, SUBCARRIERS
 from stirwave.csi.shape import NO_SHAPE
 from stirwave.features.rows import ROW_S, ROW_VALUES
 
@@ -14,25 +13,9 @@ HISTORY_S = HISTORY_ROWS * ROW_S
 TINY = np.float32(1e-30)
 
 
-def split_rows(amplitude: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rows [..., 90] as their patterns [..., 90] and their antennas' shares [..., 3].
-
-    In a pattern each antenna has an rms of 1, or is 0 if absent, so no amplifier's gain shows in it.
-    The squares of a row's shares add up to 1.
-    """
-    antennas = amplitude.reshape(*amplitude.shape[:-1], ANTENNAS, SUBCARRIERS)
-    power = np.vecdot(antennas, antennas) / SUBCARRIERS
-    pattern = antennas / np.sqrt(power + TINY)[..., None]
-    shares = np.sqrt(power / (power.sum(-1, keepdims=True) + TINY))
-    return pattern.reshape(amplitude.shape), shares
-
-
-def weighted(difference: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """A difference of patterns [..., 90], scaled so that its length is its rms relative size.
-
-    Antennas count by their `shares` [..., 3], or the noise of a weak one would drown the others.
-    """
-    return difference * (shares * SUBCARRIERS**-0.5).repeat(SUBCARRIERS, -1)
+def patterns(amplitude: np.ndarray) -> np.ndarray:
+    """Rows [..., 90] scaled to a length of 1, so that a difference's length is its relative rms."""
+    return amplitude / np.sqrt(np.vecdot(amplitude, amplitude) + TINY)[..., None]
 
 
 def smooth_energy(difference: np.ndarray) -> np.ndarray:
@@ -62,7 +45,6 @@ class History:
     def __init__(self, links: int) -> None:
         self.amplitude = np.zeros((links, HISTORY_ROWS, ROW_VALUES), np.float32)
         self.pattern = np.zeros_like(self.amplitude)
-        self.shares = np.zeros((links, HISTORY_ROWS, ANTENNAS), np.float32)
         self.shape = np.full((links, HISTORY_ROWS), NO_SHAPE, np.uint8)
         self.newest = slice(0, 0)
         self.written = 0
@@ -71,7 +53,7 @@ class History:
         start = self.written % HISTORY_ROWS
         self.newest = place = slice(start, start + STEP_ROWS)
         self.amplitude[:, place] = amplitude
-        self.pattern[:, place], self.shares[:, place] = split_rows(amplitude)
+        self.pattern[:, place] = patterns(amplitude)
         self.shape[:, place] = shape
         self.written += STEP_ROWS
 

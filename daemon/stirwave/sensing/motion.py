@@ -9,22 +9,14 @@ steps, such as a change of channel, count for nothing. A score over 1 is motion.
 
 import numpy as np
 
-from stirwave.csi.records import SUBCARRIERS
 from stirwave.csi.shape import NO_SHAPE
-from stirwave.sensing.history import (
-    HISTORY_ROWS,
-    STEP_ROWS,
-    TINY,
-    History,
-    smooth_energy,
-    weighted,
-    without,
-)
+from stirwave.sensing.history import HISTORY_ROWS, STEP_ROWS, History, smooth_energy, without
 
 # Rms change, as a share of the amplitude. A strong link also shows fainter things behind walls.
 MOTION_FLOOR = 0.015
-# In noise alone, smooth energy is 0 give or take the noise's energy over the root of its values.
-NOISE_DEVIATIONS = 3.0
+# In noise alone, smooth energy is 0 give or take the noise's energy over the root of the values
+# in all the rows that vote.
+NOISE_DEVIATIONS = 7.5
 _MIN_AGE_ROWS = 4  # a slow movement needs this long to show
 _MIN_EARLIER_ROWS = 8
 _WINDOW_ROWS = 42
@@ -35,18 +27,20 @@ _AGES = (np.arange(STEP_ROWS)[:, None] - np.arange(2 * HISTORY_ROWS)) % HISTORY_
 _OLD_ENOUGH = (_AGES >= _MIN_AGE_ROWS) & (_AGES <= HISTORY_ROWS - STEP_ROWS)
 
 
-def row_scores(difference: np.ndarray, shares: np.ndarray, sensitivity: float) -> np.ndarray:
-    """Scores weighted differences [..., 90] of rows with `shares` [..., 3]; 1 is the threshold."""
+def row_scores(
+    difference: np.ndarray, pattern: np.ndarray, votes: np.ndarray | int, sensitivity: float
+) -> np.ndarray:
+    """Scores differences [..., 90] from `pattern`, of which `votes` must be over 1 for motion."""
     smooth = np.maximum(smooth_energy(difference), 0)
     noise = np.vecdot(difference, difference) - smooth
-    antennas = (shares > 0).sum(-1, dtype=np.float32)
-    deviation = noise / np.sqrt(SUBCARRIERS * antennas + TINY)
+    deviation = noise / np.sqrt((pattern > 0).sum(-1) * votes + 1)
     return np.sqrt(smooth / ((MOTION_FLOOR / sensitivity) ** 2 + NOISE_DEVIATIONS * deviation))
 
 
 class MotionDetector:
     def __init__(self, links: int) -> None:
-        self._scores = np.full((links, _WINDOW_ROWS), -1, np.float32)  # newest first; -1 for none
+        self._scores = np.full((links, _WINDOW_ROWS), -1.0)  # newest first; -1 for none
+        self._votes = np.full((links, 1), _MIN_VOTES)
         self._links = np.arange(links)[:, None]
 
     def step(self, history: History, machines: np.ndarray, sensitivity: float) -> np.ndarray:
@@ -55,15 +49,14 @@ class MotionDetector:
         pattern, shape = history.pattern[:, new], history.shape[:, new, None]
         old_enough = _OLD_ENOUGH[:, HISTORY_ROWS - new.start : 2 * HISTORY_ROWS - new.start]
         eligible = (shape == history.shape[:, None]) & old_enough
-        closeness = pattern @ history.pattern.mT  # patterns of one shape are equally long
+        closeness = pattern @ history.pattern.mT  # all patterns are equally long
         nearest = (closeness * eligible).argmax(2)
-        shares = history.shares[:, new]
-        difference = weighted(pattern - history.pattern[self._links, nearest], shares)
-        scores = row_scores(without(difference, machines), shares, sensitivity)
+        difference = without(pattern - history.pattern[self._links, nearest], machines)
+        scores = row_scores(difference, pattern, self._votes, sensitivity)
         scores[(shape[..., 0] == NO_SHAPE) | (eligible.sum(2) < _MIN_EARLIER_ROWS)] = -1
 
         self._scores = np.concatenate([scores[:, ::-1], self._scores[:, :-STEP_ROWS]], 1)
         seen = (self._scores >= 0).cumsum(1)
         ranked = np.sort(np.maximum(self._scores, 0) * (seen <= _MAX_VOTERS))
-        votes = np.maximum(np.minimum(seen[:, -1:], _MAX_VOTERS) // 2, _MIN_VOTES)
-        return ranked[self._links, -votes][:, 0]
+        self._votes = np.maximum(np.minimum(seen[:, -1:], _MAX_VOTERS) // 2, _MIN_VOTES)
+        return ranked[self._links, -self._votes][:, 0]

@@ -13,6 +13,7 @@ from pydantic import Field
 from stirwave.events import Occupancy
 from stirwave.schema import Schema
 from stirwave.sensing.baseline_rolling import Comparison
+from stirwave.sensing.breathing import Breathing
 from stirwave.sensing.history import HISTORY_S
 
 LISTEN_S = 21.5  # three looks for breathing
@@ -20,7 +21,10 @@ CLOSE_LISTEN_S = 60.0  # enough for faint breathing
 STILL_HOLD_S = 180.0
 MOTION_HOLD_S = 3.0
 _BREATH_PAUSE_S = 20.0
-_KEEP_SCORE = 0.8
+CLEAR_MOTION = 2.0  # a weaker score may be deep breathing, or somebody behind a wall
+_MOTION_OVER_BREATHING = 1.5
+_KEEP_SCORE = 0.75
+_FAINT_CHANGE = 0.15
 
 
 class PresenceSettings(Schema):
@@ -41,33 +45,34 @@ class Presence:
 
     def forget(self) -> None:
         """Drops all evidence, for a room that has just been shown to be empty."""
-        self.moved_s = self._breathed_s = self._changed_s = -math.inf
-        self._motion_score = self._breathing_score = 0.0
-        self._comparison = Comparison()
+        self._moved_s = self._moved_clearly_s = self._breathed_s = self._changed_s = -math.inf
+        self._motion_score, self._breathing, self._comparison = 0.0, Breathing(), Comparison()
         self._changed = False
         self._listening_s = -math.inf
 
     @property
     def score(self) -> float:
-        return max(self._motion_score, self._breathing_score, self._comparison.change)
+        return max(self._motion_score, self._breathing.score, self._comparison.change)
 
     def start_listening(self, t: float, closely: bool) -> None:
         """Nothing is known of the time just before `t`."""
         self._listening_s, self._vacant = t, False
         self._listen_for_s = CLOSE_LISTEN_S if closely else LISTEN_S
-        self._motion_score = self._breathing_score = 0.0
-        self._comparison = Comparison()
+        self._motion_score, self._breathing, self._comparison = 0.0, Breathing(), Comparison()
 
     def see_motion(self, t: float, score: float) -> bool:
         self._motion_score = score
-        if score > 1:
-            self.moved_s = t
-        return score > 1
+        if score > CLEAR_MOTION:
+            self._moved_clearly_s = t
+        breathes_deeply = self._breathing.in_doubt and self._breathing.score > 1
+        if found := score > (_MOTION_OVER_BREATHING if breathes_deeply else 1):
+            self._moved_s = t
+        return found
 
-    def see_breathing(self, t: float, score: float) -> bool:
-        self._breathing_score = score
-        expected = self._is_lying_still() and t - self._breathed_s < STILL_HOLD_S
-        if found := score > (_KEEP_SCORE if expected else 1):
+    def see_breathing(self, t: float, breathing: Breathing) -> bool:
+        self._breathing = breathing
+        expected = not self._vacant and t - self._breathed_s < STILL_HOLD_S
+        if found := breathing.score > (_KEEP_SCORE if expected else 1):
             self._breathed_s = t
         return found
 
@@ -82,13 +87,16 @@ class Presence:
         return started
 
     def is_moving(self, t: float) -> bool:
-        return t - self.moved_s < MOTION_HOLD_S
+        return t - self._moved_s < MOTION_HOLD_S
+
+    def is_moving_clearly(self, t: float) -> bool:
+        return t - self._moved_clearly_s < MOTION_HOLD_S
 
     def decide(self, t: float, vacant_after_s: float) -> tuple[Occupancy, str]:
         state: Occupancy = "occupied"
         reason = self._reason_to_be_occupied(t, vacant_after_s)
         if reason is None:
-            listen_s = CLOSE_LISTEN_S if self._comparison.in_doubt else self._listen_for_s
+            listen_s = CLOSE_LISTEN_S if self._is_in_doubt() else self._listen_for_s
             if self._vacant or t - self._listening_s >= listen_s:
                 state, reason = "vacant", "no sign of a person"
             else:
@@ -96,11 +104,14 @@ class Presence:
         self._vacant = state == "vacant"
         return state, reason
 
+    def _is_in_doubt(self) -> bool:
+        return self._comparison.in_doubt or self._breathing.in_doubt
+
     def _is_lying_still(self) -> bool:
-        return self._breathed_s - self.moved_s > HISTORY_S
+        return self._breathed_s - self._moved_s > HISTORY_S
 
     def _reason_to_be_occupied(self, t: float, vacant_after_s: float) -> str | None:
-        since_motion_s, since_breath_s = t - self.moved_s, t - self._breathed_s
+        since_motion_s, since_breath_s = t - self._moved_s, t - self._breathed_s
         breathing = since_breath_s < _BREATH_PAUSE_S
         if self.is_moving(t):
             return "motion and breathing" if breathing else "motion"
@@ -113,9 +124,13 @@ class Presence:
         quiet_s = min(since_motion_s, since_breath_s, t - self._changed_s)
         if self._changed and quiet_s < STILL_HOLD_S:
             return "the room differs from its baseline"
-        # A sleeper who has turned over may breathe more faintly than before.
-        was_still = self.moved_s - self._breathed_s < CLOSE_LISTEN_S
-        doubtful = was_still or self._comparison.in_doubt
-        if doubtful and not self._vacant and since_motion_s < CLOSE_LISTEN_S:
+        if since_motion_s < CLOSE_LISTEN_S and not self._vacant and self._may_have_stayed(t):
             return "recent motion"
         return None
+
+    def _may_have_stayed(self, t: float) -> bool:
+        """Whether to give faint breathing the time that it needs to show."""
+        turned_over = self._moved_s - self._breathed_s < STILL_HOLD_S
+        came_in = t - self._moved_clearly_s < CLOSE_LISTEN_S
+        left_a_trace = self._comparison.change > _FAINT_CHANGE
+        return turned_over or (came_in and left_a_trace) or self._is_in_doubt()

@@ -18,7 +18,7 @@ from stirwave.sensing.baseline_rolling import (
     Comparison,
     RollingBaseline,
 )
-from stirwave.sensing.breathing import BreathingDetector
+from stirwave.sensing.breathing import Breathing, BreathingDetector
 from stirwave.sensing.history import HISTORY_S, STEP_ROWS, SURVEY_ROWS, History
 from stirwave.sensing.motion import MotionDetector
 from stirwave.sensing.presence import Presence, PresenceSettings
@@ -55,7 +55,6 @@ class Room:
         if self._baseline.has_any:
             self._status = BaselineStatus("ready", 1, "given") if trust_baseline else _CHECKING
         self._rows: list[Rows] = []
-        self._steps = 0
         self._heard_s = np.full(len(self._names), -math.inf)
         self._usable = np.zeros(len(self._names), bool)
         self._sensed_s = -math.inf
@@ -76,7 +75,6 @@ class Room:
         amplitude = np.concatenate([rows.amplitude for rows in self._rows], 1)
         shape = np.concatenate([rows.shape for rows in self._rows], 1)
         self._rows = []
-        self._steps += 1
         self._heard_s[shape.any(1)] = t
         heard = alive & (self._heard_s > t - SILENT_AFTER_S)
         if not heard.any():
@@ -90,8 +88,10 @@ class Room:
             self._history, self._baseline.machines, self.settings.sensitivity
         )
         if self._presence.see_motion(t, float(scores.max())):
-            self._breathing.forget()
             self._baseline.disturb()
+        if self._presence.is_moving_clearly(t):
+            self._breathing.forget()
+        self._baseline.note_packets(block.csi[:, 0, 0], block.shape[:, 0])
         surveying = self._history.written % SURVEY_ROWS == 0
         comparison = self._survey(t, heard) if surveying else None
         state, reason = self._presence.decide(t, self.settings.vacant_after_s)
@@ -120,6 +120,10 @@ class Room:
         """float32 [links, rows, 90] for rows of `shape` [links, rows]; NaN where there is none."""
         return self._baseline.ambient_db(shape)
 
+    def ambient_csi(self, shape: np.ndarray) -> np.ndarray:
+        """A packet of the empty room in each link's `shape`, complex64 [links, 90]; 0 for none."""
+        return self._baseline.ambient_csi(shape)
+
     def snapshot(self) -> Baseline | None:
         """What is worth saving: provisional ambients are left out."""
         return self._baseline.snapshot()
@@ -147,12 +151,12 @@ class Room:
         )
         if self._presence.see_change(t, comparison):
             self._baseline.disturb()
-        score = 0.0
-        if history.fullness == 1 and not self._presence.is_moving(t):
-            score = self._breathing.step(
+        breathing = Breathing()
+        if history.fullness == 1 and not self._presence.is_moving_clearly(t):
+            breathing = self._breathing.step(
                 history, self._usable, self._baseline.machines, sensitivity
             )
-        if self._presence.see_breathing(t, score):
+        if self._presence.see_breathing(t, breathing):
             self._baseline.regret()
         return comparison
 

@@ -1,8 +1,9 @@
 """The baseline file, and baselines made from a take of the empty room."""
 
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
@@ -25,6 +26,7 @@ TAKE_LIMIT_S = 120  # more adds nothing, and memory must not grow with the take
 
 _ROW = Field(min_length=ROW_VALUES, max_length=ROW_VALUES)
 _Amplitudes = Annotated[list[Annotated[float, Field(ge=0, le=1e15)]], _ROW]
+_CardValues = Annotated[list[Annotated[float, Field(ge=-128, le=127)]], _ROW]
 _Direction = Annotated[list[Annotated[float, Field(ge=-1.001, le=1.001)]], _ROW]
 
 
@@ -36,6 +38,22 @@ class _StoredAmbient(Schema):
     link: Name
     shape: int = Field(gt=NO_SHAPE, lt=SHAPE_COUNT)
     amplitude: _Amplitudes
+    real: _CardValues
+    imaginary: _CardValues
+
+    @classmethod
+    def of(cls, ambient: Ambient) -> Self:
+        return cls(
+            link=ambient.link,
+            shape=ambient.shape,
+            amplitude=ambient.amplitude.tolist(),
+            real=ambient.csi.real.tolist(),
+            imaginary=ambient.csi.imag.tolist(),
+        )
+
+    def ambient(self) -> Ambient:
+        csi = np.array(self.real, np.float32) + 1j * np.array(self.imaginary, np.float32)
+        return Ambient(self.link, self.shape, np.array(self.amplitude, np.float32), csi)
 
 
 class _StoredBaseline(Schema):
@@ -47,10 +65,7 @@ class _StoredBaseline(Schema):
 
 
 def baseline_to_bytes(baseline: Baseline) -> bytes:
-    ambients = [
-        _StoredAmbient(link=ambient.link, shape=ambient.shape, amplitude=ambient.amplitude.tolist())
-        for ambient in baseline.ambients
-    ]
+    ambients = [_StoredAmbient.of(ambient) for ambient in baseline.ambients]
     machines = {link: directions.tolist() for link, directions in baseline.machines.items()}
     stored = _StoredBaseline(version=VERSION, ambients=ambients, machines=machines)
     return stored.model_dump_json().encode()
@@ -67,10 +82,7 @@ def baseline_from_bytes(data: bytes, source: str = "the baseline") -> Baseline:
     machines = {link: np.array(rows, np.float32) for link, rows in stored.machines.items()}
     if not all(np.allclose(m @ m.T, np.eye(len(m)), atol=0.01) for m in machines.values()):
         raise UserError(f"{source} is damaged: machines: the directions are not orthonormal")
-    ambients = (
-        Ambient(a.link, a.shape, np.array(a.amplitude, np.float32)) for a in stored.ambients
-    )
-    return Baseline(tuple(ambients), machines)
+    return Baseline(tuple(each.ambient() for each in stored.ambients), machines)
 
 
 def save_baseline(path: Path, baseline: Baseline) -> None:
@@ -91,9 +103,15 @@ def load_baseline(path: Path) -> Baseline:
 def baseline_from_take(take: Take, layout: Layout) -> Baseline:
     """The user vouches that the room was empty, so stray motion is left out and not refused."""
     blocks = (block for block in take_blocks(take, layout) if isinstance(block, Block))
-    rows = [amplitude_rows(block) for block in islice(blocks, round(TAKE_LIMIT_S / BLOCK_S))]
+    rows, packets = [], {}
+    for block in islice(blocks, round(TAKE_LIMIT_S / BLOCK_S)):
+        rows.append(amplitude_rows(block))
+        for link, name in enumerate(layout.link_names):
+            packets[name, int(block.shape[link, 0])] = block.csi[link, 0, 0].flatten()
     if not any(row.shape.any() for row in rows):
         raise UserError("the baseline take has no usable packet")
     amplitude = np.concatenate([row.amplitude for row in rows], 1)
     shape = np.concatenate([row.shape for row in rows], 1)
-    return take_baseline(layout.link_names, amplitude, shape)[0]
+    baseline, _ = take_baseline(layout.link_names, amplitude, shape)
+    ambients = (replace(a, csi=packets.get((a.link, a.shape), a.csi)) for a in baseline.ambients)
+    return replace(baseline, ambients=tuple(ambients))
