@@ -43,14 +43,20 @@ def _record_pattern() -> re.Pattern[bytes]:
     shapes = [(rx, tx) for rx in (3, 2, 1) for tx in (1, 2, 3)]
     any_header = b"|".join(_header_pattern(*shape) for shape in shapes)
     next_record = rb"[\0-\2][\x11\x3d\x5d\x89\x99\xd5]\xbb|[\0-\x0f].\xc1"
-    # A log that was cut short and then joined to another has a header inside its last record.
-    # Looking for one is slow, so it is done only where no record follows.
-    records = (
-        b"%s(?:.{%d}(?=%s)|(?:(?!%s).){%d})"
-        % (_header_pattern(*shape), size, next_record, any_header, size)
-        for shape in shapes
-        for size in [2 + matrix_bytes(*shape)]
-    )
+    sizes = {shape: 2 + matrix_bytes(*shape) for shape in shapes}
+    records = []
+    for shape, size in sizes.items():
+        # A log that was cut short and then joined to another has a header inside its last record.
+        # Looking for one at every byte is slow. Where a record follows, a record inside would have
+        # to end exactly here.
+        ends_no_other = b"".join(
+            b"(?<!%s.{%d})" % (_header_pattern(*other), smaller)
+            for other, smaller in sizes.items()
+            if smaller < size
+        )
+        quick = b".{%d}(?=%s)%s" % (size, next_record, ends_no_other)
+        slow = b"(?:(?!%s).){%d}" % (any_header, size)
+        records.append(b"%s(?:%s|%s)" % (_header_pattern(*shape), quick, slow))
     return re.compile(b"(%s)" % b"|".join(records), re.DOTALL)
 
 

@@ -43,6 +43,11 @@ def test_a_cut_off_record_is_left_out_at_the_end_and_at_a_join(kept):
     assert (records, framer.damaged_bytes) == (RECORDS[:3] + RECORDS, kept)
 
 
+def test_a_cut_off_record_does_not_swallow_smaller_ones_that_fill_its_place():
+    cut_off = RECORDS[6][: len(RECORDS[6]) - 2 * len(RECORDS[0])]
+    assert frame(cut_off + b"".join(RECORDS))[0] == RECORDS
+
+
 @pytest.mark.parametrize("offset", [0, 1, 2, 11, 12, 19, 20])
 def test_a_record_whose_sizes_disagree_is_skipped(offset):
     broken = bytearray(RECORDS[2])

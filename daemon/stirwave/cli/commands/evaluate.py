@@ -39,17 +39,21 @@ def evaluate(
         raise UserError("presence is scored on every row, with no --hold-out or --picture")
     if picture:
         check_picture(picture)
-    dataset = open_dataset(dataset_path)
+    dataset = gestures.continuous_take(dataset_path) or open_dataset(dataset_path)
 
     scores: Any
-    with progress("Scoring", len(dataset)) as advance:
+    with progress("Scoring", 1) as advance:
+
+        def on_row(_done: int = 0, total: int = len(dataset)) -> None:
+            advance(1 / total)
+
         if model_file == PRESENCE:
             print_scores: Any = presence.print_scores
-            scores = presence.evaluate(dataset, on_row=lambda *_: advance(1))
+            scores = presence.evaluate(dataset, on_row=on_row)
         else:
             task: Any = gestures if model and model.info.task == "gesture" else location
             print_scores = task.print_scores
             scores = task.evaluate(
-                model, dataset, hold_out=hold_out, picture=picture, on_row=lambda *_: advance(1)
+                model, dataset, hold_out=hold_out, picture=picture, on_row=on_row
             )
     (print_json if as_json else print_scores)(scores)
