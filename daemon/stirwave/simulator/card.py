@@ -50,7 +50,7 @@ class Card:
         """`response` is [packets, streams, antennas, subcarriers] in sqrt(mW), and is used up."""
         rng = self._rng
         packets, streams, antennas, _ = response.shape
-        delays_m = rng.uniform(*_DETECTION_DELAY_M, packets)
+        delays_m = rng.uniform(*_DETECTION_DELAY_M, size=packets)
         response *= (subcarrier_phasors(delays_m, radio.width_mhz) * _FILTER_SHAPE)[:, None, None]
 
         parts = response.view(np.float32)

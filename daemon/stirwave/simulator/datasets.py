@@ -1,7 +1,5 @@
 """Labelled takes for training and evaluation."""
 
-import csv
-import io
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -15,9 +13,9 @@ from stirwave.simulator.hands import GESTURES
 from stirwave.simulator.radio import Radio
 from stirwave.simulator.scenarios import DEMO_FACING_DEG, gesture_spot
 from stirwave.simulator.scene import Scene
-from stirwave.simulator.takes import SITE_FILE, site_text, write_logs
-from stirwave.storage.atomic import atomic_write
+from stirwave.simulator.takes import write_logs, write_site
 from stirwave.storage.datasets import LABELS_FILE, NO_GESTURE
+from stirwave.storage.labels import write_labels
 
 LOCATION_TAKE_S = 7.6  # a little over one image
 _BASELINE_TAKE_S = 15.0
@@ -96,16 +94,13 @@ def write_dataset(
     examples: Iterable[Example], folder: Path, advance: Callable[[float], None] | None = None
 ) -> int:
     """Returns the number of takes. `advance` is told of each."""
-    rows = []
+    rows: list[dict[str, str]] = []
     for example in examples:
+        if not rows:
+            write_site(folder, example.scene.layout)
         write_logs(example.scene, folder / example.columns["take"], example.seconds)
         rows.append(example.columns)
         if advance:
             advance(1)
-    table = io.StringIO()
-    writer = csv.DictWriter(table, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    atomic_write(folder / SITE_FILE, site_text(example.scene.layout).encode())
-    atomic_write(folder / LABELS_FILE, table.getvalue().encode())
+    write_labels(folder / LABELS_FILE, rows)
     return len(rows)

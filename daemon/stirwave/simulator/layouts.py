@@ -1,19 +1,12 @@
 """Ready-made rooms."""
 
 import math
+from collections.abc import Sequence
 
-from stirwave.layout import Grid, Layout, Link
+from stirwave.layout import Grid, Layout, Link, Point
+from stirwave.storage import widar_facts
 
 ANTENNA_HEIGHT_M = 1.0
-WIDAR_LOCATIONS_M = ((1.365, 0.455), (0.455, 0.455), (0.455, 1.365), (1.365, 1.365), (0.91, 0.91))
-_WIDAR_RECEIVERS_M = (
-    (0.455, -0.455),
-    (1.365, -0.455),
-    (2.0, 0.0),
-    (-0.455, 0.455),
-    (-0.455, 1.365),
-    (0.0, 2.0),
-)
 
 Spot = tuple[float, float]
 
@@ -36,7 +29,8 @@ def grid_links(
 
 def widar_links(rate_hz: float = 1000.0, channel: int = 165) -> Layout:
     """Widar3.0's one sender and six receivers."""
-    return Layout(links=_links([((0.0, 0.0), rx) for rx in _WIDAR_RECEIVERS_M], rate_hz, channel))
+    ends = [(link.tx_m, link.rx_m) for link in widar_facts.LINKS]
+    return Layout(links=_links(ends, rate_hz, channel))
 
 
 def single_link(rate_hz: float = 1000.0, channel: int = 6, length_m: float = 4.0) -> Layout:
@@ -55,7 +49,9 @@ def link_ends_m(layout: Layout) -> list[tuple[tuple[float, ...], tuple[float, ..
     ]
 
 
-def _links(ends: list[tuple[Spot, Spot]], rate_hz: float, channel: int) -> tuple[Link, ...]:
+def _links(
+    ends: Sequence[tuple[Point | None, Point | None]], rate_hz: float, channel: int
+) -> tuple[Link, ...]:
     return tuple(
         Link(name=f"link{number}", channel=channel, rate_hz=rate_hz, tx_m=tx_m, rx_m=rx_m)
         for number, (tx_m, rx_m) in enumerate(ends, 1)

@@ -7,19 +7,24 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from stirwave.errors import UserError
+from stirwave.evaluation.gesture_events import TRUTH_FILE as GESTURES_FILE
 from stirwave.layout import Layout
 from stirwave.simulator.layouts import grid_links
 from stirwave.simulator.scenarios import DEMO_GESTURE_LINKS
 from stirwave.simulator.scene import Scene
 from stirwave.simulator.streams import link_packets
+from stirwave.site.file import load_site
+from stirwave.site.text import layout_text, toml_table
 from stirwave.storage.atomic import atomic_open, atomic_write
-from stirwave.storage.datasets import LABELS_FILE, is_dataset, open_dataset
+from stirwave.storage.datasets import LABELS_FILE, SITE_FILE, is_dataset, open_dataset
+from stirwave.storage.labels import write_labels
 
 TRUTH_FILE = "truth.json"
 TRUTH_VERSION = 1
-SITE_FILE = "site.toml"
-_SITE_HEADER = "# A simulated room."
+_SITE_COMMENT = "A simulated room."
 _SEN = "bundled:sen-published-125"
+
+Models = Sequence[tuple[str, Sequence[str]]]  # each one's path and links
 
 
 def write_logs(
@@ -48,25 +53,35 @@ def write_logs(
 def write_take(
     scene: Scene, folder: Path, seconds: float, advance: Callable[[float], None] | None = None
 ) -> list[Path]:
-    """The logs, with `truth.json` and `site.toml` beside them."""
+    """The logs, a site file, the whole truth, and the gestures as `stirwave evaluate` reads them."""
+    write_site(folder, scene.layout, demo_models(scene.layout))
     paths = write_logs(scene, folder, seconds, advance)
     atomic_write(folder / TRUTH_FILE, json.dumps(truth(scene, seconds), indent=1).encode())
-    atomic_write(folder / SITE_FILE, site_text(scene.layout, demo_models(scene.layout)).encode())
+    gestures = [
+        {"gesture": str(each.label), "start": f"{each.start_s:.3f}", "end": f"{each.end_s:.3f}"}
+        for each in scene.gestures(seconds)
+    ]
+    if gestures:
+        write_labels(folder / GESTURES_FILE, gestures)
     return paths
+
+
+def write_site(folder: Path, layout: Layout, models: Models = ()) -> None:
+    """Comes before the logs, so that an interrupted simulation is still known as one."""
+    folder.mkdir(parents=True, exist_ok=True)
+    atomic_write(folder / SITE_FILE, site_text(layout, models).encode())
 
 
 def remove_simulation(folder: Path) -> None:
     """Deletes the files of a simulated take or dataset, and leaves any others."""
-    from stirwave.site.file import load_site  # brings in every section's schema
-
     site = folder / SITE_FILE
-    if not (site.is_file() and site.read_bytes().startswith(_SITE_HEADER.encode())):
+    if not (site.is_file() and site.read_bytes().startswith(f"# {_SITE_COMMENT}".encode())):
         raise UserError(f"{folder} holds files that are not a simulation; choose another folder")
     takes = [row.path for row in open_dataset(folder)] if is_dataset(folder) else [folder]
     for take, name in itertools.product(takes, load_site(site).link_names):
         if (log := take / f"{name}.dat").resolve().is_relative_to(folder.resolve()):
             log.unlink(missing_ok=True)
-    for name in (TRUTH_FILE, LABELS_FILE, SITE_FILE):
+    for name in (TRUTH_FILE, GESTURES_FILE, LABELS_FILE, SITE_FILE):
         (folder / name).unlink(missing_ok=True)
 
 
@@ -83,7 +98,7 @@ def truth(scene: Scene, seconds: float) -> dict[str, object]:
     return {"version": TRUTH_VERSION, "seed": scene.seed, "seconds": seconds, "people": people}
 
 
-def demo_models(layout: Layout) -> list[tuple[str, Sequence[str]]]:
+def demo_models(layout: Layout) -> Models:
     """The bundled models that fit, each with its links. Two of them know the demo's room only."""
 
     def geometry(layout: Layout) -> object:
@@ -98,19 +113,6 @@ def demo_models(layout: Layout) -> list[tuple[str, Sequence[str]]]:
     ]
 
 
-def site_text(layout: Layout, models: Sequence[tuple[str, Sequence[str]]] = ()) -> str:
-    def table(header: str, values: dict[str, object]) -> str:
-        # JSON's numbers, strings and arrays are TOML's too.
-        pairs = ([json.dumps(part, ensure_ascii=False) for part in pair] for pair in values.items())
-        keys_are_names = header == "[zones]"
-        lines = (f"{key if keys_are_names else key[1:-1]} = {value}" for key, value in pairs)
-        return "\n".join([header, *lines])
-
-    tables = [table(_SITE_HEADER, {"version": 1, "name": "simulated"})]
-    if layout.grid:
-        tables.append(table("[grid]", layout.grid.model_dump()))
-    if layout.zones:
-        tables.append(table("[zones]", dict(layout.zones)))
-    tables += [table("[[links]]", link.model_dump(exclude_none=True)) for link in layout.links]
-    tables += [table("[[models]]", {"path": path, "links": links}) for path, links in models]
-    return "\n\n".join(tables) + "\n"
+def site_text(layout: Layout, models: Models = ()) -> str:
+    tables = [toml_table("[[models]]", {"path": path, "links": links}) for path, links in models]
+    return "\n".join([layout_text(layout, _SITE_COMMENT, name="simulated"), *tables])
