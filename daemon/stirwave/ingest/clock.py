@@ -16,9 +16,11 @@ class DaemonClock:
     def __init__(self) -> None:
         self._followed_us = _monotonic_us()
         self._offset_us = _unix_us() - self._followed_us
+        self._latest_us = 0
 
     def now_us(self) -> int:
-        return _monotonic_us() + self._offset_us
+        self._latest_us = max(self._latest_us, _monotonic_us() + self._offset_us)
+        return self._latest_us
 
     def follow_wall_clock(self) -> int:
         """Call it about once a second. Returns the step that was taken at once, or 0."""

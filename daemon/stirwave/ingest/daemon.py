@@ -18,13 +18,13 @@ from stirwave.ingest.clock import DaemonClock
 from stirwave.ingest.inbox import Inbox
 from stirwave.ingest.intake import Intake
 from stirwave.ingest.listener import Listener
-from stirwave.ingest.pace import Pace
+from stirwave.ingest.pace import Pace, next_close_us
 from stirwave.ingest.problems import Problems
 from stirwave.ingest.reload import load_again
 from stirwave.ingest.report import Reporter
 from stirwave.ingest.requests import CalibrateRequest, Request
 from stirwave.ingest.state import BaselineStore, state_folder
-from stirwave.ingest.status import RecordingStatus, Status
+from stirwave.ingest.status import RecordingStatus, Status, describe_links, describe_totals
 from stirwave.outputs.hub import Outputs
 from stirwave.outputs.state import Board, SiteInfo, describe_site
 from stirwave.sensing.inputs import Calibrate, Command, Finish, LinkNote, Reload, Shed, Tick
@@ -58,7 +58,7 @@ class Daemon:
         self._pace = Pace()
         self._capture: Capture | None = None
         self._notes = [""] * len(site.links)
-        self._is_stopping = False
+        self._has_heard = self._is_stopping = False
         self._started_us = self._report_us = self._saved_us = self._clock.now_us()
         with ExitStack() as resources:
             self._open(site, resources)
@@ -111,6 +111,7 @@ class Daemon:
             self._report(self._clock.now_us())
             self._store.save(self._pipeline.room.snapshot())
             self._end_capture("the daemon has stopped")
+            log.info("stopped. %s", describe_totals(self.status))
 
     def stop(self) -> None:
         self._is_stopping = True
@@ -128,7 +129,7 @@ class Daemon:
     def _turn(self) -> None:
         now_us = self._clock.now_us()
         due_us = self._report_us
-        if (end_us := self._aligner.block_end_us) is not None:
+        if (end_us := next_close_us(self._aligner)) is not None:
             due_us = min(due_us, self._pace.next_turn_us(end_us, now_us))
         self._listener.wait(due_us - now_us)
         # The tick's time is taken first, so that nothing which has arrived by then counts as late.
@@ -138,8 +139,7 @@ class Daemon:
         for job in self._inbox.take():
             job()
 
-        end_us = self._aligner.block_end_us or self._aligner.first_queued_us()
-        for command in self._pace.commands(end_us, tick_us):
+        for command in self._pace.commands(next_close_us(self._aligner), tick_us):
             self._apply(command)
         capture = self._capture
         if capture and capture.is_complete(tick_us) and self._worker.submit(capture.deliver):
@@ -151,10 +151,10 @@ class Daemon:
         self._notifier.progress()
 
     def _push(self, batch: Batch) -> None:
-        assert batch.host_us is not None
-        if self._aligner.block_end_us is None and self._aligner.first_queued_us() is None:
-            # After a long silence, a backlog is late. It must not start a segment in the past.
+        if next_close_us(self._aligner) is None or not self._has_heard:
+            # A segment starts at its first record, as in a replay, but never in an old backlog.
             self._apply(Shed(self._clock.now_us() - LATENESS_US))
+        self._has_heard = True
         self._pipeline.push(batch)
         if self._recorder:
             self._recorder.note(batch)
@@ -224,6 +224,7 @@ class Daemon:
             problems=self.problems.current(),
         )
         self.outputs.publish_status(self.status)
+        self._notifier.status(describe_links(self.status))
 
     def _uptime_s(self) -> float:
         return (self._clock.now_us() - self._started_us) / US_PER_S

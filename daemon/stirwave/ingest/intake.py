@@ -185,7 +185,7 @@ class Intake:
         passed_us = min(self._aligner.latest_us(link) or 0 for link in links)
         if len(links) > 1:
             passed_us = max(passed_us, now_us - _SHARED_PATIENCE_US)
-        end_us = self._aligner.block_end_us or now_us
+        end_us = self._aligner.block_end_us or self._aligner.first_queued_us() or now_us
         end_us += BLOCK_US * max(0, (passed_us - end_us) // BLOCK_US + 1)
         offset_us = run.offset.offset_us + self.alignment.corrections_us[links[0]]
         return max(1, end_us + _SEND_MARGIN_US - offset_us)

@@ -4,7 +4,8 @@ How far it is behind is how long ago the open block was due, however late its re
 skips inference, for long enough not to flap. If that does not help, it drops the oldest records.
 """
 
-from stirwave.csi.align import LATENESS_US
+from stirwave.csi.align import LATENESS_US, Aligner
+from stirwave.csi.block import BLOCK_US
 from stirwave.csi.clock import US_PER_S
 from stirwave.ingest.status import Load
 from stirwave.sensing.inputs import Shed, Tick
@@ -15,6 +16,17 @@ _RECOVERY_US = 5 * US_PER_S
 # When the daemon itself was held up, its collectors' records are still on their way.
 _STALL_US = LATENESS_US // 2
 _GRACE_US = LATENESS_US // 2
+
+
+def next_close_us(aligner: Aligner) -> int | None:
+    """When a tick may next close a block; None while there is nothing to sense.
+
+    A new segment waits one block more, since another link's first record may be the earliest.
+    """
+    if aligner.block_end_us is not None:
+        return aligner.block_end_us
+    first_us = aligner.first_queued_us()
+    return None if first_us is None else first_us + 2 * BLOCK_US
 
 
 class Pace:

@@ -78,3 +78,15 @@ class Status(Schema):
     collectors: tuple[CollectorStatus, ...] = ()
     recording: RecordingStatus = RecordingStatus()
     problems: tuple[str, ...] = ()  # recent refusals, a failed reload, a baseline not saved
+
+
+def describe_links(status: Status) -> str:
+    return f"{sum(link.state == 'ok' for link in status.links)} of {len(status.links)} links ok"
+
+
+def describe_totals(status: Status) -> str:
+    def total(name: str) -> str:
+        return f"{sum(getattr(link.counts, name) for link in status.links)} {name}"
+
+    parts = " + ".join(map(total, ("sensed", "late", "dropped", "waiting")))
+    return f"Records: {total('read')} = {parts}; {total('lost_in_host').replace('_', ' ')}"

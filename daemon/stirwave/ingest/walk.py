@@ -19,9 +19,11 @@ from stirwave.ingest.capture import Captured
 from stirwave.layout import Layout
 
 # Changes are relative to the empty room's amplitudes. A body on the line gives about a half.
-_LEAST_CHANGE = 0.2
+_LEAST_CHANGE = 0.25
 _RIVAL_SHARE = 0.7
-_SHARES_OF_LINE = np.linspace(0.1, 0.9, 33)
+_FROM_MIDDLE = np.linspace(-0.5, 0.5, 65)
+_ELBOW_ROOM_M = 0.25  # from each antenna
+_BODY_REACH_M = 0.4
 _MOST_PACKETS = 500
 
 Verdict = Literal["ok", "swapped", "misplaced", "unknown"]
@@ -31,6 +33,7 @@ Verdict = Literal["ok", "swapped", "misplaced", "unknown"]
 class Stop:
     link: str
     spot_m: tuple[float, float]
+    neighbours: tuple[str, ...]  # links so near that a body there may cut them too
 
 
 @dataclass(frozen=True)
@@ -48,14 +51,18 @@ def plan_walk(layout: Layout) -> list[Stop]:
     lines_m = np.array([end for _, _, end in placed]) - starts_m
     stops = []
     for index, (name, _, _) in enumerate(placed):
-        spots_m = starts_m[index] + _SHARES_OF_LINE[:, None] * lines_m[index]
+        length_m = np.linalg.norm(lines_m[index])
+        shares = 0.5 + _FROM_MIDDLE * (1 - 2 * _ELBOW_ROOM_M / max(length_m, 2 * _ELBOW_ROOM_M))
+        spots_m = starts_m[index] + shares[:, None] * lines_m[index]
         offsets_m = spots_m[:, None] - starts_m  # [spots, links, 2]
         along = np.vecdot(offsets_m, lines_m) / np.vecdot(lines_m, lines_m).clip(1e-9)
         distances_m = np.linalg.norm(offsets_m - along.clip(0, 1)[..., None] * lines_m, axis=2)
         clearance_m = np.delete(distances_m, index, 1).min(1, initial=1.0)
         # Of equally clear spots, the one nearest the middle.
-        x_m, y_m = spots_m[np.argmax(clearance_m - 0.01 * abs(_SHARES_OF_LINE - 0.5))].round(2)
-        stops.append(Stop(name, (float(x_m), float(y_m))))
+        best = np.argmax(clearance_m - 0.01 * abs(_FROM_MIDDLE))
+        x_m, y_m = spots_m[best].round(2).tolist()
+        near = np.flatnonzero(distances_m[best] < _BODY_REACH_M)
+        stops.append(Stop(name, (x_m, y_m), tuple(placed[i][0] for i in near if i != index)))
     return stops
 
 
@@ -88,29 +95,30 @@ def changes(empty: Captured, standing: Captured) -> dict[str, float]:
 
 def judge_walk(stops: Sequence[Stop], seen: Sequence[dict[str, float]]) -> list[Finding]:
     """`seen` has the `changes` at each stop."""
-    cut = {stop.link: _cut_link(stop.link, at) for stop, at in zip(stops, seen, strict=True)}
-    findings = []
-    for stop, at in zip(stops, seen, strict=True):
-        name, other = stop.link, cut[stop.link]
-        place = f"({stop.spot_m[0]:g}, {stop.spot_m[1]:g}) m"
-        if name not in at:
-            finding = Finding(name, "unknown", "it sent nothing to compare; see `stirwave status`")
-        elif other == name:
-            finding = Finding(name, "ok", "")
-        elif other is None:
-            finding = Finding(name, "misplaced", f"no link runs through {place}")
-        elif cut.get(other) == name:
-            finding = Finding(name, "swapped", f"it and {other} are in each other's places")
-        else:
-            finding = Finding(name, "misplaced", f"{other} runs through {place}, and it does not")
-        findings.append(finding)
-    return findings
+    changes_at = {stop.link: at for stop, at in zip(stops, seen, strict=True)}
+    cut = {stop.link: _cut_link(stop, changes_at[stop.link]) for stop in stops}
+    partners = {}
+    for name, other in cut.items():
+        if other and other != name and changes_at.get(other, {}).get(name, 0) >= _LEAST_CHANGE:
+            partners |= {name: other, other: name}
+
+    def judge(stop: Stop) -> tuple[Verdict, str]:
+        name, place = stop.link, f"({stop.spot_m[0]:g}, {stop.spot_m[1]:g}) m"
+        if name not in changes_at[name]:
+            return "unknown", "it sent nothing to compare; see `stirwave status`"
+        if name in partners:
+            return "swapped", f"it and {partners[name]} are in each other's places"
+        if cut[name] == name:
+            return "ok", ""
+        return "misplaced", f"it misses {place}, where {cut[name] or 'no link'} runs"
+
+    return [Finding(stop.link, *judge(stop)) for stop in stops]
 
 
-def _cut_link(expected: str, at: dict[str, float]) -> str | None:
-    strongest = max(at.values(), default=0)
-    if strongest < _LEAST_CHANGE:
-        return None
-    if at.get(expected, 0) >= _RIVAL_SHARE * strongest:
-        return expected
-    return max(at, key=at.__getitem__)
+def _cut_link(stop: Stop, at: dict[str, float]) -> str | None:
+    """The stop's own link has the benefit of the doubt."""
+    rivals = (change for name, change in at.items() if name not in stop.neighbours)
+    if at.get(stop.link, 0) >= max(_LEAST_CHANGE, _RIVAL_SHARE * max(rivals, default=0)):
+        return stop.link
+    strongest = max(at, key=at.__getitem__, default=None)
+    return strongest if strongest and at[strongest] >= _LEAST_CHANGE else None

@@ -22,6 +22,10 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def host_and_port(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 class Listen(Schema):
     address: str = f"tcp://127.0.0.1:{DEFAULT_PORT}"  # port 0 takes any free port
     secret_key_file: SitePath | None = None

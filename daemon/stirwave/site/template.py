@@ -10,8 +10,7 @@ import zmq
 from stirwave.errors import UserError
 from stirwave.layout import Layout, Link
 from stirwave.site.file import SITE_VERSION
-from stirwave.site.listen import is_loopback
-from stirwave.site.outputs import host_and_port
+from stirwave.site.listen import host_and_port, is_loopback
 from stirwave.storage.atomic import atomic_write, check_output
 from stirwave_collector import config
 from stirwave_collector.errors import CollectorError

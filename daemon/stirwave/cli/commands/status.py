@@ -39,12 +39,12 @@ def status(
 
 
 def _summary(report: "Status") -> list[str]:
+    from stirwave.ingest.status import describe_links
     from stirwave.outputs.lines import format_event
 
-    good = sum(link.state == "ok" for link in report.links)
     lines = [
         f"{report.site}{' (a simulated room)' if report.simulated else ''}: "
-        f"{good} of {len(report.links)} links ok, up {report.uptime_s:.0f} s, "
+        f"{describe_links(report)}, up {report.uptime_s:.0f} s, "
         f"listening on {report.listening}"
     ]
     events = (report.presence, report.baseline, *report.models)
