@@ -53,7 +53,7 @@ def write_logs(
 def write_take(
     scene: Scene, folder: Path, seconds: float, advance: Callable[[float], None] | None = None
 ) -> list[Path]:
-    """The logs, a site file, the whole truth, and the gestures as `stirwave evaluate` reads them."""
+    """The logs, a site file, the truth, and the gestures as `stirwave evaluate` reads them."""
     write_site(folder, scene.layout, demo_models(scene.layout))
     paths = write_logs(scene, folder, seconds, advance)
     atomic_write(folder / TRUTH_FILE, json.dumps(truth(scene, seconds), indent=1).encode())
