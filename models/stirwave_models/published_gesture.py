@@ -92,7 +92,7 @@ class ReverseGradient(torch.autograd.Function):
         return values.view_as(values)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> Tensor:
         return -DOMAIN_WEIGHT * gradient
 
 

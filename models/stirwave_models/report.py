@@ -1,7 +1,6 @@
 """The end of every training run: the model is saved, and its scores are printed and drawn."""
 
 import importlib.util
-import io
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -10,8 +9,7 @@ from typing import TYPE_CHECKING
 
 from stirwave.cli.console import print_json
 from stirwave.inference.model import Model
-from stirwave.outputs.pictures import new_figure
-from stirwave.storage.atomic import atomic_write
+from stirwave.outputs.pictures import new_figure, save_figure
 from stirwave_models.loop import History
 from stirwave_models.saving import save_model
 from stirwave_models.summary import Summary
@@ -79,9 +77,7 @@ def _draw(panels: Sequence[Panel], path: Path) -> Path | None:
     figure = new_figure(5 * len(panels), 4.5)
     for number, panel in enumerate(panels, 1):
         panel(figure.add_subplot(1, len(panels), number))
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png")
-    atomic_write(path, picture.getvalue())
+    save_figure(figure, path)
     return path
 
 

@@ -76,8 +76,8 @@ def model_of_pushes(seen=(), rate_hz=100):
 
 
 def record(folder, seed, pushes):
-    scene = Scene(single_link(rate_hz=100), seed)
-    person = scene.add_person().place((2, 0.8), 270).stand(1.5)
+    scene = Scene(single_link(rate_hz=100, length_m=1.5), seed)
+    person = scene.add_person().place((0.75, 0.8), 270).stand(1.5)
     for _ in range(pushes):
         person.gesture("push-pull").stand(2.5)
     write_logs(scene, folder, person.now_s)

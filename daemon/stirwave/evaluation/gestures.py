@@ -18,14 +18,13 @@ from stirwave.evaluation.gesture_events import (
     score_events,
     truth_path,
 )
-from stirwave.events import ModelEvent
+from stirwave.events import Event, ModelEvent
 from stirwave.inference.binding import BoundModel, bind
 from stirwave.inference.model import Model, ModelError
 from stirwave.layout import Layout
-from stirwave.outputs.pictures import new_figure
+from stirwave.outputs.pictures import new_figure, save_figure
 from stirwave.sensing.gestures import classify_clip
 from stirwave.sensing.pipeline import Pipeline
-from stirwave.storage.atomic import atomic_open
 from stirwave.storage.datasets import NO_GESTURE, Dataset, Row
 from stirwave.storage.playback import replay_take, take_blocks
 from stirwave.storage.splits import unseen_rows
@@ -35,6 +34,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 OnRow = Callable[[int, int], None]  # rows done, and rows in all
+_JUDGED_WITHIN_S = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -80,8 +80,7 @@ def evaluate(
     scores = score_rows(model, rows, dataset.layout, on_row)
     if picture and figure:
         draw_confusion(scores, figure.add_subplot())
-        with atomic_open(picture) as file:
-            figure.savefig(file, format="png")
+        save_figure(figure, picture)
     return scores
 
 
@@ -118,8 +117,8 @@ def score_rows(
         raise UserError(f"no take could be scored: {unreadable[0]}")
     for line in unreadable:
         log.warning("skipped: %s", line)
-    figures = ("seconds", "gestures", "recall", "precision", "f1", "false_events")
-    figures += ("false_per_hour", "delay_s", "worst_delay_s")
+    figures = ["seconds", "gestures", "recall", "precision", "f1", "false_events"]
+    figures += ["false_per_hour", "delay_s", "worst_delay_s"]
     return replace(
         score_choices(model.info.labels, true, chosen),
         takes=len(rows) - len(unreadable),
@@ -166,14 +165,19 @@ def _score_take(
 
     pipeline = Pipeline(layout, [bound])
     events = list(replay_take(take, pipeline))
-    states = [e for e in events if isinstance(e, ModelEvent) and e.task == "gesture"]
-    if states and not any(event.state == "running" for event in states):
-        raise UserError(f"{bound.model.name} cannot run on it: {states[0].reason}")
+    require_running(events, first_s)
     scores = score_events(events, truths, pipeline.t - first_s)
     if is_continuous or label.casefold() == NO_GESTURE:
         return scores, None
     chances = classify_clip(bound, take_blocks(take, layout))
     return scores, bound.model.info.labels[int(chances.argmax())]
+
+
+def require_running(events: Sequence[Event], first_s: float) -> None:
+    """Refuses a take on which the model was suspended from the start: it says nothing of it."""
+    states = [event for event in events if isinstance(event, ModelEvent)]
+    if states and states[-1].state == "suspended" and states[-1].t < first_s + _JUDGED_WITHIN_S:
+        raise UserError(f"{states[-1].model} cannot run on it: {states[-1].reason}")
 
 
 def print_scores(scores: GestureScores) -> None:

@@ -41,10 +41,13 @@ class Tree:
             return widar_facts.LINKS[:count]
         return tuple(Link(name=f"r{number}") for number in range(1, count + 1))
 
-    def as_dataset(self, folder: Path) -> Dataset:
+    def layout(self) -> Layout:
+        """The receivers that any raw take has."""
         links = self.links(max(self.receivers))
-        heard = tuple(links[number - 1] for number in sorted(self.receivers))
-        return Dataset(folder, tuple(self.rows), Layout(links=heard))
+        return Layout(links=tuple(links[number - 1] for number in sorted(self.receivers)))
+
+    def as_dataset(self, folder: Path) -> Dataset:
+        return Dataset(folder, tuple(self.rows), self.layout())
 
 
 def scan_tree(folder: Path, suffix: str) -> Tree:

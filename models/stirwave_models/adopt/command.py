@@ -82,7 +82,8 @@ def _names(text: str) -> list[str]:
 
 
 def _try_on(model: "Model", path: Path) -> str:
-    from stirwave.events import LocationEvent, ModelEvent
+    from stirwave.evaluation.gestures import require_running
+    from stirwave.events import LocationEvent
     from stirwave.inference.binding import bind
     from stirwave.sensing.gestures import classify_clip
     from stirwave.sensing.pipeline import Pipeline
@@ -98,9 +99,7 @@ def _try_on(model: "Model", path: Path) -> str:
         if not images:
             raise UserError(f"{path} gives no image: it must start with some seconds of empty room")
         return f"{len(images)} images, the last with the cells {list(images[-1].cells)}"
-    states = [event for event in events if isinstance(event, ModelEvent)]
-    if states and not any(event.state == "running" for event in states):
-        raise UserError(f"{model.name} cannot run on {path}: {states[0].reason}")
+    require_running(events, events[0].t if events else 0)
     if model.info.task == "sen":
         return "it ran on every frame"
     chances = classify_clip(bound, take_blocks(take))

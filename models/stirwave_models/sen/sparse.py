@@ -88,7 +88,7 @@ class _Judge(nn.Module):
         self.wide = nn.Conv1d(WIDTH, WIDTH, 5, padding=6, dilation=3)
         self.near = nn.Conv1d(WIDTH, WIDTH, 3, padding=1)
         self.belief = nn.Conv1d(WIDTH, 1, 3, padding=1)
-        nn.init.constant_(self.belief.bias, -2)
+        self.belief.bias = nn.Parameter(torch.tensor([-2.0]))  # most bins hold no tone
 
     def forward(self, features: Tensor, memory: Tensor | None) -> tuple[Tensor, Tensor]:
         hidden = self.look(features)

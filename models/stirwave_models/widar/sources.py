@@ -44,7 +44,7 @@ def open_source(
         raise UserError("give either a DATASET or --widar-bvp DIR")
     logs = scan_tree(dataset, ".dat")
     if logs.receivers:
-        links = layout.links if layout else logs.as_dataset(dataset).layout.links  # type: ignore[union-attr]
+        links = (layout or logs.layout()).links
         rows = _choose(dataset, logs, gestures)
         return Source(rows, links, "recorded", f"logs in {dataset.name}", unreadable=logs.skipped)
     spectra = scan_tree(dataset, ".mat")
