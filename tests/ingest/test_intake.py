@@ -151,11 +151,13 @@ def test_a_link_that_names_no_sender_keeps_to_the_busiest(daemon):
 
 
 def test_an_old_backlog_is_late_and_a_future_time_is_not_believed(daemon):
-    with Peer(daemon.address) as old, Peer(daemon.address, "b") as early:
+    ahead_us = 3_600_000_000  # on a machine that has just started, old times would be negative
+    with Peer(daemon.address, clock_us=ahead_us) as old, Peer(daemon.address, "b") as early:
         old.ask(old.greet().batch(100, age_s=30))
+        old.ask(old.batch(100, age_s=60))
         early.ask(early.greet().batch(100, age_s=-3600))
     wait_for(lambda: status(daemon).links[1].counts.waiting == 0)
-    assert daemon.status.links[0].counts.late == 100
+    assert daemon.status.links[0].counts.late == 200
     assert max(event.t for event in daemon.events) < time.time() + 1
 
 

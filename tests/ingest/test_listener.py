@@ -13,6 +13,7 @@ from stirwave.errors import UserError
 from stirwave.ingest.listener import Listener
 from stirwave.ingest.problems import Problems
 from stirwave.simulator import grid_links
+from stirwave.site.keys import read_secret_key
 from stirwave.site.listen import Listen
 from stirwave.site.template import write_site
 from stirwave_collector import config, wire
@@ -91,3 +92,12 @@ def test_a_port_or_a_socket_file_in_use_is_named(tmp_path):
         Listener(settings, Problems())
     first.close()
     Listener(settings, Problems()).close()
+
+
+@pytest.mark.parametrize("key", ["", "a" * 35, "#" * 40, "é" * 40, "a" * 39 + ","])
+def test_what_is_not_a_key_is_named(tmp_path, key):
+    (tmp_path / "key").write_text(key)
+    with pytest.raises(UserError, match="not a CURVE key"):
+        read_secret_key(tmp_path / "key")
+    with pytest.raises(ValidationError, match="not a CURVE key"):
+        Listen(secret_key_file="key", collector_keys={"a": key})

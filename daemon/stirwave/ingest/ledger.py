@@ -18,16 +18,19 @@ class Ledger:
     dropped_in_transit: int = 0
     unheard: int = 0  # counted by the injector, but never read
     is_counted: bool = False  # the injector's counter is known, and so `unheard` is
-    _paid_until_us: int = 0
+    _credit_us: int = 0
+    _latest_us: int = 0
 
     def allowance(self, count: int, last_us: int) -> int:
         """How many of `count` records, the last read at `last_us`, fit the rate limit.
 
         The limit goes by when records were read, so a backlog may arrive as fast as it can.
         """
-        self._paid_until_us = max(self._paid_until_us, last_us - MAX_BURST_RECORDS * _RECORD_US)
-        allowed = max(0, min(count, (last_us - self._paid_until_us) // _RECORD_US))
-        self._paid_until_us += allowed * _RECORD_US
+        earned_us = max(0, last_us - self._latest_us)
+        self._latest_us += earned_us
+        self._credit_us = min(self._credit_us + earned_us, MAX_BURST_RECORDS * _RECORD_US)
+        allowed = min(count, self._credit_us // _RECORD_US)
+        self._credit_us -= allowed * _RECORD_US
         return allowed
 
     def counts(self, sensing: LinkCounts, held: int, lost_in_host: int) -> RecordCounts:

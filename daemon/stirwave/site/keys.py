@@ -1,22 +1,34 @@
 """CURVE keys: 40 Z85 characters, and in a file one line."""
 
-import re
+import struct
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator
 
 from stirwave.errors import UserError
 from stirwave.storage.text import read_text
 
-_KEY = r"^[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}$"
+_NOT_A_KEY = "not a CURVE key, which is one line of 40 Z85 characters"
 _MAX_FILE_BYTES = 1 << 20
 
-PublicKey = Annotated[str, Field(pattern=_KEY)]
+
+def _check_key(key: str) -> str:
+    from zmq.utils import z85  # a replay reads site files too, and needs no ZeroMQ
+
+    try:
+        if len(key) == 40 and z85.decode(key):
+            return key
+    except (KeyError, ValueError, struct.error):
+        pass
+    raise ValueError(_NOT_A_KEY)
+
+
+PublicKey = Annotated[str, AfterValidator(_check_key)]
 
 
 def read_secret_key(path: Path) -> bytes:
-    key = read_text(path, _MAX_FILE_BYTES).strip()
-    if not re.match(_KEY, key):
-        raise UserError(f"{path} is not a CURVE key, which is one line of 40 characters")
-    return key.encode()
+    try:
+        return _check_key(read_text(path, _MAX_FILE_BYTES).strip()).encode()
+    except ValueError:
+        raise UserError(f"{path} is {_NOT_A_KEY}") from None
