@@ -17,7 +17,7 @@ MIN_HEARD_SHARE = 0.1
 class MltfSettings(Schema):
     """A location model's feature settings."""
 
-    rows: int = Field(IMAGE_ROWS, ge=10, le=1000)
+    rows: int = Field(IMAGE_ROWS, ge=16, le=1000)
     interval_s: float = Field(1.0, ge=ROW_S * ROWS_PER_BLOCK, le=60)
 
 
@@ -25,13 +25,21 @@ class MltfSettings(Schema):
 class Image:
     t: float  # the end of the last row
     dynamics_db: np.ndarray  # float32 [links, rows, 90]; zero on a link that is not usable
-    ambient_db: np.ndarray  # float32 [links, 90]: the empty room, as the last row met it
+    ambient: np.ndarray  # float32 [links, 90]: the empty room's amplitude, in sqrt(mW)
     usable: np.ndarray  # bool [links]: alive, heard, and with a baseline for its shape
 
     @property
     def mltf(self) -> np.ndarray:
         """The published layout, [rows, 90, links]."""
         return self.dynamics_db.transpose(1, 2, 0)
+
+    def amplitude(self, stretches: int = 1, rows: int | None = None) -> np.ndarray:
+        """The mean over each of the last stretches of `rows`: [stretches, links, 90]."""
+        links, all_rows, _ = self.dynamics_db.shape
+        rows = rows or all_rows
+        last_db = self.dynamics_db[:, -stretches * rows :].reshape(links, stretches, rows, -1)
+        mean_db = np.full(rows, 1 / rows, np.float32) @ last_db
+        return self.ambient * _from_db(mean_db.swapaxes(0, 1))
 
 
 class MltfStream:
@@ -62,10 +70,10 @@ class MltfStream:
         dynamics_db = self._dynamics_db
         if not self._heard.all():
             links = np.arange(len(usable))[:, None]
-            dynamics_db = dynamics_db[links, _nearest_heard(self._heard)]
+            dynamics_db = dynamics_db[links, nearest_heard(self._heard)]
         if not usable.all():
             dynamics_db = dynamics_db * usable[:, None, None]
-        return Image(rows.end_s, dynamics_db, self._last_ambient_db.copy(), usable)
+        return Image(rows.end_s, dynamics_db, _from_db(self._last_ambient_db), usable)
 
     def _take_in_rows(self) -> None:
         """Rows wait until an image is due, because a NumPy call costs more than its work here."""
@@ -75,17 +83,21 @@ class MltfStream:
         with np.errstate(divide="ignore", invalid="ignore"):
             dynamics_db = 20 * np.log10(amplitude) - ambient_db
         known = np.isfinite(dynamics_db)
-        heard = known.any(2)
-        if not known.all():
-            dynamics_db = _fill_with_row_mean(dynamics_db, known)
-        links = np.flatnonzero(heard.any(1))
-        last_rows = heard.shape[1] - 1 - heard[links, ::-1].argmax(1)
-        last_db = ambient_db[links, last_rows]
-        self._last_ambient_db[links] = _fill_with_row_mean(last_db, np.isfinite(last_db))
+        if known.all():
+            heard, self._last_ambient_db = known[..., 0], ambient_db[:, -1]
+        else:
+            heard, dynamics_db = known.any(2), _fill_with_row_mean(dynamics_db, known)
+            links = np.flatnonzero(heard.any(1))
+            last_db = ambient_db[links, -1 - heard[links, ::-1].argmax(1)]
+            self._last_ambient_db[links] = _fill_with_row_mean(last_db, np.isfinite(last_db))
 
         keep = slice(-self._settings.rows, None)
         self._dynamics_db = np.concatenate([self._dynamics_db, dynamics_db], 1)[:, keep]
         self._heard = np.concatenate([self._heard, heard], 1)[:, keep]
+
+
+def _from_db(decibels: np.ndarray) -> np.ndarray:
+    return np.exp(decibels * np.float32(np.log(10) / 20))
 
 
 def _fill_with_row_mean(values: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -94,7 +106,7 @@ def _fill_with_row_mean(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     return np.where(known, values, values.sum(-1, where=known, keepdims=True) / counts)
 
 
-def _nearest_heard(heard: np.ndarray) -> np.ndarray:
+def nearest_heard(heard: np.ndarray) -> np.ndarray:
     """For each row, the nearest one that has a packet: int [links, rows]."""
     count = heard.shape[1]
     rows = np.arange(count)

@@ -28,6 +28,9 @@ def locate(
         bool,
         typer.Option(help="Let compact take bearings from phase, on links where that works."),
     ] = True,
+    simulated: Annotated[
+        bool, typer.Option("--simulated", help="Say in the model that the takes are not real.")
+    ] = False,
     hold_out: options.HoldOut = None,
     epochs: options.Epochs = None,
     minutes: options.Minutes = None,
@@ -40,4 +43,4 @@ def locate(
     check_output(output, [dataset])
     from stirwave_models.location.train import train
 
-    train(dataset, output, arch, phase, hold_out, run, as_json)
+    train(dataset, output, arch, phase, hold_out, run, simulated, as_json)
