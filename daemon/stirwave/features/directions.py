@@ -25,7 +25,7 @@ _SLOTS = np.arange(SLOTS_PER_BLOCK, dtype=np.int8)[:, None]
 _UNDO_TURNS = np.array([1, -1j, -1, 1j], np.complex64)
 _VOTE_MEMORY = 0.5
 _SWITCH_RATIO = 2  # so that two shapes that alternate do not take turns
-_WEAK_REFERENCE = 0.03
+_WEAK_REFERENCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class DirectionStream:
             order = self._each[:, None], np.argsort(~used, axis=1, kind="stable")
             csi, offset_s, used = csi[order], offset_s[order], used[order]
 
-        restarted |= self._choose_references(csi[:, 0, 0], used[:, 0])
+        restarted |= self._choose_references(csi[:, 0, 0], used[:, 0], restarted)
         products = csi * csi[self._each, :, 0, self._reference].conj()[:, :, None, None]
         self._undo_quarter_turns(products, used)
         return _average(products, offset_s, used, restarted)
@@ -78,13 +78,16 @@ class DirectionStream:
             self._streams = max(self._streams, int((self.shape & 3).max()))
         return switched
 
-    def _choose_references(self, first: np.ndarray, heard: np.ndarray) -> np.ndarray:
-        """Any antenna with a signal will do, so a link keeps its reference until that one fades."""
+    def _choose_references(
+        self, first: np.ndarray, heard: np.ndarray, restarted: np.ndarray
+    ) -> np.ndarray:
+        """A link starts with its strongest antenna, and keeps it until it has faded."""
         power = np.vecdot(first, first).real
-        faded = heard & (power[self._each, self._reference] < _WEAK_REFERENCE * power.max(1))
-        if faded.any():
-            self._reference[faded] = power.argmax(1)[faded]
-        return faded
+        faded = power[self._each, self._reference] < _WEAK_REFERENCE * power.max(1)
+        changed = heard & (faded | restarted)
+        if changed.any():
+            self._reference[changed] = power.argmax(1)[changed]
+        return changed
 
     def _undo_quarter_turns(self, products: np.ndarray, used: np.ndarray) -> None:
         last = self._last[:, : self._streams]

@@ -31,6 +31,7 @@ _KEPT_SLOTS = 16
 _SLOTS = np.arange(_KEPT_SLOTS + SLOTS_PER_BLOCK)
 _GRID = np.arange(SLOTS_PER_BLOCK + 1) + _KEPT_SLOTS - LAG_SLOTS
 _USUAL_STEP_RANK = SLOTS_PER_BLOCK * 3 // 4
+_FADE = np.float32(0.1)
 _JUMP_POWER_RATIO = np.float32(8)
 
 
@@ -38,6 +39,8 @@ _JUMP_POWER_RATIO = np.float32(8)
 class Echoes:
     first_s: float  # the time of the first sample
     samples: np.ndarray  # complex64 [links, 32, columns]
+    channel: np.ndarray  # the same shape, before the filter
+    steps: np.ndarray  # the same shape: the channel's change since the sample before
     heard: np.ndarray  # bool [links, 32]: a packet came within about 50 ms
 
 
@@ -53,21 +56,19 @@ class EchoStream:
 
     def step(self, block: Block) -> Echoes:
         vectors, position = self._extend(self.directions.step(block))
-        grid, heard = self._interpolate(_align(vectors), position)
+        grid, heard = self._interpolate(_level(vectors), position)
         steps = _clip_jumps(grid[:, 1:] - grid[:, :-1])
         filtered = _high_pass_matrix() @ np.concatenate([steps, widen(self._state, steps)], 1)
         # A silent link's state would decay into subnormal numbers, which are slow.
         self._state = filtered[:, SLOTS_PER_BLOCK:] + np.complex64(1e-12 + 1e-12j)
         first_s = block.start_s + (1 - LAG_SLOTS) / SLOT_RATE_HZ
-        return Echoes(first_s, filtered[:, :SLOTS_PER_BLOCK], heard)
+        return Echoes(first_s, filtered[:, :SLOTS_PER_BLOCK], grid[:, 1:], steps, heard)
 
     def _extend(self, new: Directions) -> tuple[np.ndarray, np.ndarray]:
-        """The kept slots, then the new: unit vectors, and positions that are NaN if empty."""
+        """The kept slots, then the new: vectors, and positions that are NaN if empty."""
         self._position[new.restarted] = np.nan
         self._vectors[new.restarted] = 0
-        power = np.einsum("lsvg->lsg", np.abs(new.vectors) ** 2)
-        unit = new.vectors * (1 / np.sqrt(power + TINY))[:, :, None]
-        vectors = np.concatenate([widen(self._vectors, unit), unit], 1)
+        vectors = np.concatenate([widen(self._vectors, new.vectors), new.vectors], 1)
         new_position = np.where(new.counts > 0, new.position + _KEPT_SLOTS, np.nan)
         position = np.concatenate([self._position, new_position], 1)
         self._vectors = vectors[:, SLOTS_PER_BLOCK:]
@@ -104,9 +105,17 @@ def widen(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     return wider
 
 
-def _align(vectors: np.ndarray) -> np.ndarray:
-    along = np.einsum("lsvg->lsg", vectors.conj() * vectors.sum(1, keepdims=True))
-    return vectors * (along * (1 / (np.abs(along) + TINY)))[:, :, None]
+def _level(vectors: np.ndarray) -> np.ndarray:
+    """Gives each group's vector [links, slots, values, groups] a fixed length and the mean's phase.
+
+    The length is 1, or less for a group in a fade, whose direction is mostly noise.
+    """
+    total = vectors.sum(1, keepdims=True)
+    along = np.einsum("lsvg->lsg", vectors.conj() * total)
+    length = np.sqrt(np.einsum("lsvg->lsg", np.abs(vectors) ** 2))
+    strength = np.abs(along).sum(1, keepdims=True)
+    weight = strength / (strength + _FADE * strength.mean(2, keepdims=True) + TINY)
+    return vectors * (along * (weight / (np.abs(along) * length + TINY)))[:, :, None]
 
 
 def _clip_jumps(steps: np.ndarray) -> np.ndarray:

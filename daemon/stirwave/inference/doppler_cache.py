@@ -13,6 +13,7 @@ from stirwave.features.bands import (
     heard_frames,
 )
 from stirwave.features.doppler import BINS, DopplerSettings, DopplerStream
+from stirwave.features.drift import DriftStream
 from stirwave.features.echoes import Echoes, EchoStream
 from stirwave.inference.model import Model
 
@@ -72,6 +73,14 @@ class DopplerCache:
         power = (magnitudes**2).reshape(len(links), BAND_FRAMES_PER_BLOCK, -1, BINS).mean(2)
         t = t.reshape(BAND_FRAMES_PER_BLOCK, -1).mean(1)
         return t, bins_to_bands(power) * heard_frames(echoes)[..., None]
+
+    def drift(self, links: Links) -> np.ndarray:
+        """float32 [links, 4, slow bands and slopes]."""
+        return self._once(
+            (links, "drift"),
+            lambda: DriftStream(links),
+            lambda stream: stream.step(self._block, self.echoes(links)),
+        )
 
     def _once(
         self, key: Hashable, start: Callable[[], Stream], step: Callable[[Stream], Result]

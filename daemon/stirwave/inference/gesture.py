@@ -1,8 +1,9 @@
 """What a gesture model asks for and returns.
 
-A *stream* model takes band power [1, links, frames, 32] and answers every second frame, looking
-back only: [1, steps, labels + 3], which holds a logit for "this gesture has just ended", one for
-"none has", and how many seconds ago the gesture started and ended.
+A *stream* model takes [1, links, frames, values]: 32 Doppler bands and, if it asks for them, 31
+values of drift. The first `frames` are only context. For every second frame after those it
+answers, in [1, steps, labels + 3]: a logit for each label, one for "a gesture has just ended", and
+how many seconds ago that gesture started and ended.
 
 A *clip* model takes DFS magnitudes [1, frames, links, 121] of a gesture that something else has
 found, padded with zeros at the start, and returns logits [1, labels].
@@ -15,8 +16,9 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from stirwave.errors import UserError
-from stirwave.features.bands import BAND_RATE_HZ
-from stirwave.features.doppler import DopplerSettings
+from stirwave.features.bands import BAND_RATE_HZ, BANDS
+from stirwave.features.doppler import BINS, DopplerSettings
+from stirwave.features.drift import SLOPES, SLOW_BANDS
 from stirwave.inference.model import Model
 from stirwave.schema import Schema
 
@@ -27,11 +29,12 @@ MAX_FRAMES = 2000
 
 class GestureSettings(Schema):
     kind: Literal["stream", "clip"]
-    frames: int = Field(ge=4, le=MAX_FRAMES)  # the length of the input
+    frames: int = Field(ge=4, le=MAX_FRAMES)  # a stream model's context, or a clip's length
+    drift: bool = False
     # A stream model with this set takes bands pooled from the DFS instead of all the echoes.
     doppler: DopplerSettings | None = None
     sen: str | None = Field(None, repr=False)  # a whole ONNX file, in base64
-    temperature: float = Field(1.0, gt=0)  # divides the logits, to calibrate them
+    temperature: float = Field(1.0, gt=0)  # divides the labels' logits, to calibrate them
     threshold: float = Field(0.5, ge=0, le=1)  # the least probability that makes an event
     patience_s: float = Field(0.16, ge=0, le=2)  # how long evidence is gathered before the event
 
@@ -40,6 +43,11 @@ class GestureSettings(Schema):
         if self.doppler is None and (self.kind == "clip" or self.sen):
             raise ValueError("a clip model, or one with a SEN, needs `doppler`")
         return self
+
+    @property
+    def values(self) -> int:
+        """Per link and frame."""
+        return BINS if self.kind == "clip" else BANDS + self.drift * (SLOW_BANDS + SLOPES)
 
     def load_sen(self, owner: str) -> Model | None:
         if self.sen is None:

@@ -9,16 +9,15 @@ from stirwave.csi.block import BLOCK_S, Block
 from stirwave.csi.shape import NO_SHAPE, SHAPE_COUNT, Shape
 from stirwave.errors import UserError
 from stirwave.events import Event, GestureEvent, ModelEvent
-from stirwave.features.bands import BAND_FRAMES_PER_BLOCK, BANDS
+from stirwave.features.bands import BAND_FRAMES_PER_BLOCK
 from stirwave.features.bursts import find_burst, motion_level
-from stirwave.features.doppler import BINS
 from stirwave.inference.binding import BoundModel
 from stirwave.inference.doppler_cache import DopplerCache, Links
 from stirwave.inference.gesture import STEP_FRAMES, GestureSettings
 from stirwave.inference.model import Model, ModelError
 from stirwave.layout import Layout
 from stirwave.sensing.spectra import Spectra
-from stirwave.sensing.spotting import Spot, StreamSpotter, softmax
+from stirwave.sensing.spotting import Spot, StreamSpotter, label_chances
 from stirwave.sensing.spotting_clips import ClipSpotter, cut_clip, name_clip
 
 NO_GESTURE = "none"
@@ -138,9 +137,10 @@ class GestureSpotter:
 def read_input(
     cache: DopplerCache, links: Links, settings: GestureSettings, sen: Model | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Frame centres, and the block's share of the model's input: [links, frames, bands or bins]."""
+    """Frame centres, and the block's share of the model's input: [links, frames, values]."""
     if settings.kind == "stream":
-        return cache.bands(links, settings.doppler, sen)
+        t, bands = cache.bands(links, settings.doppler, sen)
+        return t, np.concatenate([bands, cache.drift(links)], 2) if settings.drift else bands
     assert settings.doppler is not None
     return cache.magnitudes(links, settings.doppler, sen)
 
@@ -148,7 +148,7 @@ def read_input(
 def read_take(
     blocks: Iterable[Block | SegmentEnd], links: Links, settings: GestureSettings, sen: Model | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A whole take's frame centres, input [links, frames, bands or bins] and motion level."""
+    """A whole take's frame centres, input [links, frames, values] and motion level."""
     cache, parts = DopplerCache(), []
     for block in blocks:
         if isinstance(block, SegmentEnd):
@@ -173,16 +173,14 @@ def classify_clip(bound: BoundModel, blocks: Iterable[Block | SegmentEnd]) -> np
 def classify_input(
     model: Model, settings: GestureSettings, values: np.ndarray, span_s: tuple[float, float] | None
 ) -> np.ndarray:
-    """As `classify_clip`, from the model's input [links, frames, bands or bins]."""
+    """As `classify_clip`, from the model's input [links, frames, values]."""
     if settings.kind == "clip":
         return name_clip(model, settings, cut_clip(values, span_s, settings.frames))
     spotter = StreamSpotter(model, settings, len(values))
     values = np.pad(values, [(0, 0), (values.shape[1] % STEP_FRAMES, 0), (0, 0)])
     power = np.concatenate([values, spotter.silence()[1]], 1)
     answers = spotter.answer(np.zeros(power.shape[1]), power)[1]
-    logits = answers[:, :-2].astype(float) / settings.temperature
-    chances = softmax(logits)[:, :-1] + 1e-300
-    votes = (chances * chances.sum(1, keepdims=True)).sum(0) + 1e-300
+    votes = label_chances(answers.astype(float), settings.temperature).sum(0) + 1e-300
     return votes / votes.sum()
 
 
@@ -190,10 +188,10 @@ def check_model(model: Model, link_count: int) -> GestureSettings:
     """Tries the model on silence, so that one that cannot run is refused before any record."""
     settings, labels = model.settings(GestureSettings), len(model.info.labels)
     if settings.kind == "stream":
-        frames = settings.frames + BAND_FRAMES_PER_BLOCK
-        size, expected = (link_count, frames, BANDS), [1, frames // STEP_FRAMES, labels + 3]
+        size = link_count, settings.frames + BAND_FRAMES_PER_BLOCK, settings.values
+        expected = [1, BAND_FRAMES_PER_BLOCK // STEP_FRAMES, labels + 3]
     else:
-        size, expected = (settings.frames, link_count, BINS), [1, labels]
+        size, expected = (settings.frames, link_count, settings.values), [1, labels]
     try:
         shape = list(model.run(np.zeros((1, *size), np.float32))[0].shape)
     except (ModelError, ValueError) as error:

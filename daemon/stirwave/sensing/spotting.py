@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stirwave.features.bands import BAND_RATE_HZ, BANDS
+from stirwave.features.bands import BAND_RATE_HZ
 from stirwave.inference.gesture import STEP_FRAMES, STEP_S, GestureSettings
 from stirwave.inference.model import Model
 
@@ -30,6 +30,15 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return odds / odds.sum(-1, keepdims=True)
 
 
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits))
+
+
+def label_chances(answers: np.ndarray, temperature: float) -> np.ndarray:
+    """[steps, labels]: the chance that each gesture has just ended."""
+    return softmax(answers[:, :-3] / temperature) * sigmoid(answers[:, -3:-2])
+
+
 class Decider:
     def __init__(self, settings: GestureSettings) -> None:
         self._settings = settings
@@ -38,10 +47,10 @@ class Decider:
 
     def step(self, t: np.ndarray, answers: np.ndarray) -> list[Spot]:
         """`answers` is [steps, labels + 3], given at the times `t`."""
-        chances = softmax(answers[:, :-2] / self._settings.temperature)[:, :-1]
-        passed = chances.sum(1) >= self._settings.threshold
+        passed = sigmoid(answers[:, -3]) >= self._settings.threshold
         if not self._gathered and not passed.any():
             return []
+        chances = label_chances(answers, self._settings.temperature)
         spots = []
         for row, has_passed in zip(
             np.c_[chances, t[:, None] - answers[:, -2:]], passed, strict=True
@@ -69,21 +78,22 @@ class StreamSpotter:
     def __init__(self, model: Model, settings: GestureSettings, link_count: int) -> None:
         self._model = model
         self._decider = Decider(settings)
-        self._power = np.zeros((link_count, settings.frames, BANDS), np.float32)
+        self._context = np.zeros((link_count, settings.frames, settings.values), np.float32)
         self._t = 0.0
 
-    def step(self, t: np.ndarray, power: np.ndarray) -> list[Spot]:
-        return self._decider.step(*self.answer(t, power))
+    def step(self, t: np.ndarray, values: np.ndarray) -> list[Spot]:
+        return self._decider.step(*self.answer(t, values))
 
     def finish(self) -> list[Spot]:
         return self._decider.step(*self.answer(*self.silence()))
 
-    def answer(self, t: np.ndarray, power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        window = np.concatenate([self._power, power], 1)
-        self._power, self._t = window[:, len(t) :], t[-1]
-        t = t[STEP_FRAMES - 1 :: STEP_FRAMES]
-        return t, self._model.run(window[None])[0][0, -len(t) :]
+    def answer(self, t: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        window = np.concatenate([self._context, values], 1)
+        self._context, self._t = window[:, len(t) :], t[-1]
+        return t[STEP_FRAMES - 1 :: STEP_FRAMES], self._model.run(window[None])[0][0]
 
     def silence(self) -> tuple[np.ndarray, np.ndarray]:
         t = self._t + np.arange(1, FLUSH_FRAMES + 1) / BAND_RATE_HZ
-        return t, np.zeros((len(self._power), FLUSH_FRAMES, BANDS), np.float32)
+        return t, np.zeros_like(
+            self._context, shape=(len(self._context), len(t), self._context.shape[2])
+        )

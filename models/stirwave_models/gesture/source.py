@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+from stirwave.errors import UserError
 from stirwave.inference.metadata import Origin
 from stirwave.layout import Link
-from stirwave.storage.datasets import Row
+from stirwave.site.file import load_site
+from stirwave.storage.datasets import NO_GESTURE, Row, open_dataset
 
 
 @dataclass(frozen=True)
@@ -32,3 +35,22 @@ class Source:
     rate_hz: float | None = None  # None: measured from the takes' logs
     window: int = 125  # of the spectra, where the takes are spectra
     unreadable: Sequence[str] = ()  # one line a file, naming it and the cause
+
+
+def open_labelled(
+    path: Path, site: Path | None = None, gestures: Sequence[str] | None = None
+) -> Source:
+    """A dataset with a `labels.csv`. Takes of no gesture stay, whichever `gestures` are chosen."""
+    dataset = open_dataset(path)
+    rows = [row for row in dataset.rows if row.gesture]
+    if not rows:
+        raise UserError(f"{dataset.folder} has no takes with a `gesture` label")
+    wanted = {name.strip().casefold() for name in gestures or ["all"]}
+    if wanted != {"all"}:
+        present = {str(row.gesture).casefold() for row in rows}
+        if missing := sorted(wanted - present):
+            raise UserError(f"{path} has no {missing[0]!r}; it has {', '.join(sorted(present))}")
+        rows = [row for row in rows if str(row.gesture).casefold() in {*wanted, NO_GESTURE}]
+    layout = load_site(site).layout if site else dataset.layout
+    description = f"takes in {dataset.folder.resolve().name}"
+    return Source(rows, layout.links if layout else None, "recorded", description)

@@ -1,0 +1,82 @@
+"""Trains the default network, from nothing or from another model's weights."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import onnx
+import torch
+from onnx.numpy_helper import to_array
+
+from stirwave.errors import UserError
+from stirwave.inference.gesture import GestureSettings
+from stirwave.inference.metadata import ModelInfo
+from stirwave.inference.model import Model
+from stirwave_models import loop
+from stirwave_models.export import export_onnx
+from stirwave_models.gesture.calibration import calibrate
+from stirwave_models.gesture.clips import Clip
+from stirwave_models.gesture.fitting import fit_stream_net, validation_streams
+from stirwave_models.gesture.network import CONTEXT_FRAMES, StreamNet
+from stirwave_models.gesture.streams import Composer
+from stirwave_models.options import Run
+
+_WIDTH, _WIDE_WIDTH = 64, 96
+_MANY_TAKES = 3000
+
+
+def train_default(
+    info: ModelInfo,
+    settings: GestureSettings,
+    clips: Sequence[Clip],
+    validation: Sequence[Clip],
+    others: Sequence[Clip],
+    run: Run,
+    base: Model | None = None,
+) -> tuple[Model, loop.History]:
+    """`others` hold no gesture. A tenth of them goes to validation."""
+    labels, links = info.labels, len(info.links)
+    if base:
+        network = load_network(base, len(labels))
+    else:
+        width = _WIDE_WIDTH if len(clips) > _MANY_TAKES else _WIDTH
+        network = StreamNet(links, settings.values, len(labels), width)
+    aside = len(others) // 10
+    streams = validation_streams(validation, others[:aside], run.seed)
+    history = fit_stream_net(network, labels, clips, others[aside:], streams, run, bool(base))
+    network = network.folded()
+    if streams:
+        with torch.no_grad():
+            answers = [network(torch.as_tensor(each.frames[None]))[0].numpy() for each in streams]
+        takes = sum(clip.is_gesture for clip in validation)
+        settings = calibrate(settings, labels, streams, answers, takes)
+
+    example = Composer(clips, (), 0, 0).compose(np.random.default_rng(0), [0], 2).frames
+    model = export_onnx(
+        network,
+        info.model_copy(update={"features": settings.model_dump(mode="json")}),
+        {"frames": np.ascontiguousarray(example[None])},
+        ["answers"],
+        {"frames": {2: "frames"}, "answers": {1: "steps"}},
+    )
+    return model, history
+
+
+def load_network(model: Model, labels: int) -> StreamNet:
+    """An exported default network, with room for labels after its own."""
+    settings = model.settings(GestureSettings)
+    stored = onnx.load_from_string(model.content).graph.initializer
+    weights = {tensor.name: torch.tensor(to_array(tensor)) for tensor in stored}
+    refusal = UserError(f"--from needs a model of the default network, and {model.name} is not one")
+    if "head.weight" not in weights or settings.frames != CONTEXT_FRAMES:
+        raise refusal
+    for name in ("head.weight", "head.bias"):
+        old = weights[name]
+        added = old[:-3].mean(0, keepdim=True).expand(labels + 3 - len(old), *old.shape[1:])
+        weights[name] = torch.cat([old[:-3], added, old[-3:]])
+    width = weights["head.weight"].shape[1]
+    network = StreamNet(len(model.info.links), settings.values, labels, width).folded()
+    try:
+        network.load_state_dict({name: weights[name] for name in network.state_dict()})
+    except (KeyError, RuntimeError):
+        raise refusal from None
+    return network

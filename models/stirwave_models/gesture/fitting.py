@@ -1,0 +1,98 @@
+"""Fits the default network to streams of clips, and calibrates its spotter on validation clips."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import (
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    smooth_l1_loss,
+)
+
+from stirwave_models import loop
+from stirwave_models.gesture.clips import Clip
+from stirwave_models.gesture.network import StreamNet
+from stirwave_models.gesture.streams import Composer, Stream
+from stirwave_models.options import Run
+
+GESTURES_PER_BATCH = 24
+_LENGTH_MULTIPLE = 128  # few distinct lengths let PyTorch reuse its convolution plans
+_FEW_TAKES = 500
+_LEAST_STEPS_PER_EPOCH = 20
+_VALIDATION_GESTURES = 480
+_LEARNING_RATE, _ADAPTING_RATE = 6e-3, 6e-4
+_OTHER_SHARE = 0.4
+
+
+def variety(clips: Sequence[Clip]) -> float:
+    return min(1.0, math.sqrt(_FEW_TAKES / sum(clip.is_gesture for clip in clips)))
+
+
+def default_steps(gestures: int, adapting: bool) -> int:
+    """Each gesture is seen 200 times, or as often as about five minutes allow."""
+    return min(12_000, max(300 if adapting else 600, 200 * gestures // GESTURES_PER_BATCH))
+
+
+def validation_streams(clips: Sequence[Clip], others: Sequence[Clip], seed: int) -> list[Stream]:
+    """Mildly varied, and repeated if they are few, so that a handful of takes gives a steady figure."""
+    composer, rng = Composer(clips, others, 0.2, _OTHER_SHARE), np.random.default_rng([seed, 1])
+    if not composer.gestures:
+        return []
+    count = min(_VALIDATION_GESTURES, 8 * len(composer.gestures))
+    order = np.resize(rng.permutation(len(composer.gestures)), count)
+    parts = np.array_split(order, math.ceil(count / GESTURES_PER_BATCH))
+    return [composer.compose(rng, part.tolist(), _LENGTH_MULTIPLE) for part in parts]
+
+
+def fit_stream_net(
+    network: StreamNet,
+    labels: Sequence[str],
+    clips: Sequence[Clip],
+    others: Sequence[Clip],
+    validation: Sequence[Stream],
+    run: Run,
+    adapting: bool = False,
+) -> loop.History:
+    """`others` hold no gesture, and come from elsewhere than the user's takes."""
+    composer = Composer(clips, others, variety(clips), _OTHER_SHARE)
+    count = len(composer.gestures)
+    steps_per_epoch = max(_LEAST_STEPS_PER_EPOCH, count // GESTURES_PER_BATCH)
+    network.noise = 0.7 * variety(clips) ** 2
+    # Labels with no takes here, which an adapted model keeps, are not trained against.
+    taught = {clip.label for clip in clips}
+    absent = torch.tensor([label not in taught for label in labels], device=run.device)
+
+    def batch(stream: Stream) -> loop.Batch:
+        return stream.frames[None], *stream.targets(labels)
+
+    def batches(rng: np.random.Generator) -> Iterator[loop.Batch]:
+        order = np.resize(rng.permutation(count), (steps_per_epoch, GESTURES_PER_BATCH))
+        for chosen in order.tolist():
+            yield batch(composer.compose(rng, chosen, _LENGTH_MULTIPLE))
+
+    def loss(frames: Tensor, label: Tensor, ended: Tensor, since_s: Tensor) -> Tensor:
+        answers, named, sure = network(frames)[0], label >= 0, ended >= 0
+        logits = answers[named, :-3][:, ~absent]
+        naming = cross_entropy(logits, (~absent).cumsum(0)[label[named]] - 1, label_smoothing=0.05)
+        finding = binary_cross_entropy_with_logits(answers[sure, -3], ended[sure])
+        return naming + 4 * finding + smooth_l1_loss(answers[named, -2:], since_s[named], beta=0.2)
+
+    checks = [[torch.as_tensor(part, device=run.device) for part in batch(s)] for s in validation]
+
+    def validate() -> float:
+        return float(np.mean([loss(*check).item() for check in checks]))
+
+    rate = _ADAPTING_RATE if adapting else _LEARNING_RATE
+    return loop.fit(
+        network,
+        torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True),
+        run,
+        batches=batches,
+        steps_per_epoch=steps_per_epoch,
+        default_epochs=math.ceil(default_steps(count, adapting) / steps_per_epoch),
+        loss=loss,
+        validate=validate if checks else None,
+    )
