@@ -22,7 +22,7 @@ def through_netlink(log, folder, rate_hz=None):
         contextlib.closing(host.call(Feeder)) as feeder,
         Served(site, host.start) as daemon,
     ):
-        options = ["--name=a", "--connector-id=26", "--accept-user-space"]
+        options = ["--name=a", "--connector-id=26", "--accept-user-space", "--quiet"]
         collector = host.start(COLLECTOR, "run", *options, stdout=subprocess.DEVNULL)
         feeder.wait_for_listener()
         wait_for(lambda: host.call(daemon.client.status).collectors[0].connected)

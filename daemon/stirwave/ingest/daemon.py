@@ -113,6 +113,10 @@ class Daemon:
             self._end_capture("the daemon has stopped")
             log.info("stopped. %s", describe_totals(self.status))
 
+    def before_closing(self, job: Callable[[], object]) -> None:
+        """Has `job` run when serving ends, while the sockets are still open."""
+        self._resources.callback(job)
+
     def stop(self) -> None:
         self._is_stopping = True
         self._inbox.wake()
@@ -259,7 +263,7 @@ class Daemon:
         def load() -> None:
             try:
                 self._inbox.post(partial(self._swap_site, *load_again(self.site)))
-            except UserError as error:
+            except Exception as error:  # whatever a new file does, the old site goes on
                 self._refuse_reload(error)
 
         self._notifier.reloading()
@@ -279,7 +283,7 @@ class Daemon:
         log.info("reloaded %s", site.path)
         self._notifier.ready()
 
-    def _refuse_reload(self, error: UserError) -> None:
+    def _refuse_reload(self, error: Exception) -> None:
         self.problems.forget("reload")  # the user asked, so say it however recent the last one
         self.problems.report("reload", f"keeping the old site and models: {error}")
         self._notifier.ready()

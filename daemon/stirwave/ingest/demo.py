@@ -9,26 +9,35 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from stirwave.csi.align import Batch
+from stirwave.layout import Layout
 from stirwave.simulator import Scene, inputs
-from stirwave.simulator.takes import demo_models, site_text
-from stirwave.site.outputs import PublisherSettings, WebSettings
+from stirwave.simulator.scenarios import DEMO_GESTURE_LINKS
+from stirwave.site.file import ModelEntry, Site
+from stirwave.site.listen import Listen
+from stirwave.site.outputs import OutputSettings, PublisherSettings, WebSettings
 
 _PIPE_BYTES = 1 << 19  # a few seconds, so that a busy simulator does not leave a link dry
 
 
-def write_site(scene: Scene, folder: Path, web_port: int | None) -> Path:
+def demo_site(layout: Layout, state_dir: Path, web_port: int | None) -> Site:
     """The outputs take their usual ports where those are free, so `status` and `watch` work."""
-    if web_port is None:
-        web_port = _if_free(WebSettings().port)
-    tables = [
-        site_text(scene.layout, demo_models(scene.layout)).replace("\n", '\nstate_dir = "."\n', 1),
-        '[listen]\naddress = "tcp://127.0.0.1:0"',
-        f"[outputs.web]\nport = {web_port}",
-        f"[outputs.publisher]\nport = {_if_free(PublisherSettings().port)}\n",
-    ]
-    path = folder / "site.toml"
-    path.write_text("\n".join(tables))
-    return path
+    return Site(
+        name="Demo room",
+        links=layout.links,
+        grid=layout.grid,
+        zones={"Desk": (11, 12, 16, 17), "Sofa": (3, 4, 8, 9)},
+        models=(
+            ModelEntry(path="bundled:sen-125", links=DEMO_GESTURE_LINKS),
+            ModelEntry(path="bundled:gesture-demo"),
+            ModelEntry(path="bundled:location-demo"),
+        ),
+        listen=Listen(address="tcp://127.0.0.1:0"),
+        outputs=OutputSettings(
+            web=WebSettings(port=_if_free(WebSettings().port) if web_port is None else web_port),
+            publisher=PublisherSettings(port=_if_free(PublisherSettings().port)),
+        ),
+        state_dir=state_dir,
+    )
 
 
 def _if_free(port: int) -> int:

@@ -3,6 +3,7 @@
 from stirwave.errors import UserError
 from stirwave.inference.binding import BoundModel
 from stirwave.outputs.credentials import read_credentials
+from stirwave.sensing.pipeline import Pipeline
 from stirwave.site.file import Site, load_site
 
 
@@ -14,7 +15,10 @@ def load_again(site: Site) -> tuple[Site, tuple[BoundModel, ...]]:
     if changed := [name for name in before if before[name] != after[name]]:
         raise UserError(f"a change to {changed[0]} needs a restart")
     read_credentials(new.outputs)  # so that the outputs cannot refuse what the pipeline has taken
-    return new, new.load_models()
+    models = new.load_models()
+    # A trial build finds faults, and imports what new detectors need, off the pipeline's thread.
+    Pipeline(new.layout, models, presence=new.presence)
+    return new, models
 
 
 def _fixed_settings(site: Site) -> dict[str, object]:

@@ -67,8 +67,8 @@ class Reporter:
         if reason == LOSSY:
             remedy = _LOSS_REMEDIES[losses.index(max(losses))]
         by_counter = index in self._intake.alignment.errors_us
-        offset = host.run and host.run.offset
-        error_us = self._intake.alignment.errors_us.get(index, offset and offset.error_us)
+        offset = host.run.offset if host.run else None
+        error_us = self._intake.alignment.errors_us.get(index, offset.error_us if offset else None)
         is_heard = health.rss_mw[index] > 0
         return LinkStatus(
             name=link.name,

@@ -101,11 +101,9 @@ class Run:
         return max(0, read - self.streams[sender].next_index)
 
     def mark(self, index: int, records: list[bytes], first_us: int, last_us: int) -> None:
-        if self.first is None:
-            self.first = Mark(index, _DRIVER_COUNTER.unpack_from(records[0])[0], first_us)
-        self.last = Mark(
-            index + len(records) - 1, *_DRIVER_COUNTER.unpack_from(records[-1]), last_us
-        )
+        first, last = (_DRIVER_COUNTER.unpack_from(records[end])[0] for end in (0, -1))
+        self.first = self.first or Mark(index, first, first_us)
+        self.last = Mark(index + len(records) - 1, last, last_us)
 
 
 def missed_between(old: Run, new: Run) -> int:

@@ -51,7 +51,7 @@ def plan_walk(layout: Layout) -> list[Stop]:
     lines_m = np.array([end for _, _, end in placed]) - starts_m
     stops = []
     for index, (name, _, _) in enumerate(placed):
-        length_m = np.linalg.norm(lines_m[index])
+        length_m = float(np.linalg.norm(lines_m[index]))
         shares = 0.5 + _FROM_MIDDLE * (1 - 2 * _ELBOW_ROOM_M / max(length_m, 2 * _ELBOW_ROOM_M))
         spots_m = starts_m[index] + shares[:, None] * lines_m[index]
         offsets_m = spots_m[:, None] - starts_m  # [spots, links, 2]
@@ -97,7 +97,7 @@ def judge_walk(stops: Sequence[Stop], seen: Sequence[dict[str, float]]) -> list[
     """`seen` has the `changes` at each stop."""
     changes_at = {stop.link: at for stop, at in zip(stops, seen, strict=True)}
     cut = {stop.link: _cut_link(stop, changes_at[stop.link]) for stop in stops}
-    partners = {}
+    partners: dict[str, str] = {}
     for name, other in cut.items():
         if other and other != name and changes_at.get(other, {}).get(name, 0) >= _LEAST_CHANGE:
             partners |= {name: other, other: name}

@@ -4,6 +4,7 @@ import logging
 import signal
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -28,9 +29,8 @@ def demo(
 ) -> None:
     """Sense a simulated room through nine real collector processes and the daemon."""
     from stirwave.ingest.console import foreground_daemon
-    from stirwave.ingest.demo import simulated_collectors, write_site
+    from stirwave.ingest.demo import demo_site, simulated_collectors
     from stirwave.simulator import demo_scene
-    from stirwave.site.file import load_site
 
     log.info(
         "This room is simulated, and so is the data that its models learnt from. It is empty for "
@@ -38,11 +38,15 @@ def demo(
     )
     scene = demo_scene(seed=seed, away_s=_AWAY_S)
     with tempfile.TemporaryDirectory(prefix="stirwave-demo-") as folder:
-        site = load_site(write_site(scene, Path(folder), port))
-        with foreground_daemon(site, as_json=as_json, simulated=True) as daemon:
+        site = demo_site(scene.layout, Path(folder), port)
+        with (
+            foreground_daemon(site, as_json=as_json, simulated=True) as daemon,
+            ExitStack() as hosts,
+        ):
             signal.signal(signal.SIGHUP, lambda *_: daemon.stop())  # its terminal has closed
             options = [["--name", name, "--daemon", daemon.address] for name in site.link_names]
             start_s = time.time() + _COLLECTORS_START_S
-            with simulated_collectors(scene, options, start_s):
-                time.sleep(max(0, start_s - 0.5 - time.time()))  # or the links would open as silent
-                daemon.run(seconds)
+            hosts.enter_context(simulated_collectors(scene, options, start_s))
+            daemon.before_closing(hosts.close)  # or each would report the lost connection
+            time.sleep(max(0, start_s - 0.5 - time.time()))  # or the links would open as silent
+            daemon.run(seconds)
