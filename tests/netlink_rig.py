@@ -43,7 +43,11 @@ class Namespace:
         self.run("ip", "link", "set", "lo", "up")
 
     def call(self, function, *arguments, **options):
-        return self._thread.submit(function, *arguments, **options).result()
+        return self.submit(function, *arguments, **options).result()
+
+    def submit(self, function, *arguments, **options):
+        """Like `call`, but returns a future. The namespace takes no other call until it is done."""
+        return self._thread.submit(function, *arguments, **options)
 
     def run(self, *command):
         return self.call(subprocess.check_output, list(map(str, command)), text=True)
@@ -108,7 +112,7 @@ class Feeder:
     def __init__(self, group=GROUP):
         self._group = group
         self._table = Path(f"/proc/{threading.get_native_id()}/net/netlink")
-        if any(port == 0 for port, _ in self._sockets()):
+        if any(port == 0 for port, *_ in self._sockets()):
             raise RuntimeError("the kernel listens here: use a network namespace of its own")
         self._sender, self._sink = (
             socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, NETLINK_CONNECTOR) for _ in range(2)
@@ -119,7 +123,11 @@ class Feeder:
         self._address = (self._sink.getsockname()[0], 1 << group - 1)
 
     def has_listener(self):
-        return any(groups >> self._group - 1 & 1 for _, groups in self._sockets())
+        return any(groups >> self._group - 1 & 1 for _, groups, _ in self._sockets())
+
+    def is_drained(self):
+        """After an overflow, a socket takes nothing more until it has been read empty."""
+        return not any(queued for _, _, queued in self._sockets())
 
     def wait_for_listener(self, timeout_s=60):
         deadline_s = time.monotonic() + timeout_s
@@ -153,8 +161,10 @@ class Feeder:
         self._sink.close()
 
     def _sockets(self):
+        """The port, the group mask and the queued bytes of each connector socket."""
         rows = [line.split() for line in self._table.read_text().splitlines()[1:]]
-        return [(int(row[2]), int(row[3], 16)) for row in rows if int(row[1]) == NETLINK_CONNECTOR]
+        ours = [row for row in rows if int(row[1]) == NETLINK_CONNECTOR]
+        return [(int(row[2]), int(row[3], 16), int(row[4])) for row in ours]
 
 
 def at_rate(records, rate_hz):

@@ -44,6 +44,7 @@ class Backlog:
         self._limit_bytes = limit_bytes
         self._bytes = 0
         self._hold_us = LONG_HOLD_US
+        self._send_by_us = NEVER_US
         self._sequence = 0
         self._senders: dict[str, _Gathering] = {}
         self._waiting: deque[wire.Batch] = deque()
@@ -67,12 +68,10 @@ class Backlog:
         if gathering is None:
             if len(self._senders) >= wire.MAX_SENDERS:
                 sender, counter = wire.UNKNOWN_SENDER, None
-            gathering = self._senders.setdefault(sender, _Gathering())
+            gathering = self._senders.setdefault(sender, _Gathering(send_by_us=self._send_by_us))
         # A batch has a counter for every record or for none.
         if gathering.records and (counter is None) == bool(gathering.counters):
             self._close(sender, host_us)
-        if not gathering.records:
-            self._set_due(gathering, host_us + self._hold_us)
         gathering.records.append(record)
         gathering.host_us.append(host_us)
         if counter is not None:
@@ -82,8 +81,8 @@ class Backlog:
         if len(gathering.records) == wire.MAX_BATCH_RECORDS:
             self._close(sender, host_us)
             self.due_us = host_us
-        elif host_us >= gathering.send_by_us:
-            self._hurry(gathering)
+        elif host_us >= gathering.send_by_us or gathering.due_us == NEVER_US:
+            self._schedule(gathering)
 
     def close_due(self, now_us: int) -> None:
         self.due_us = NEVER_US
@@ -106,21 +105,24 @@ class Backlog:
             self.counters.acknowledged += self._release(self._sent.popleft())
             self._sent_on_connection = max(0, self._sent_on_connection - 1)
         self._hold_us = LONG_HOLD_US if ack.send_by_us else SHORT_HOLD_US
+        self._send_by_us = ack.send_by_us or NEVER_US
         for gathering in self._senders.values():
-            gathering.send_by_us = ack.send_by_us or NEVER_US
-            if gathering.records and gathering.host_us[-1] >= gathering.send_by_us:
-                self._hurry(gathering)
+            gathering.send_by_us = self._send_by_us
+            if gathering.records:
+                self._schedule(gathering)
 
     def rewind(self) -> None:
         """The connection is gone, and with it whatever was on the way."""
         self._sent_on_connection = 0
         self._hold_us = LONG_HOLD_US
 
-    def _hurry(self, gathering: _Gathering) -> None:
-        gathering.send_by_us = NEVER_US
-        self._set_due(gathering, gathering.closed_us + _LEAST_SPACING_US)
-
-    def _set_due(self, gathering: _Gathering, due_us: int) -> None:
+    def _schedule(self, gathering: _Gathering) -> None:
+        if gathering.host_us[-1] >= gathering.send_by_us:
+            gathering.send_by_us = NEVER_US
+            due_us = gathering.closed_us + _LEAST_SPACING_US
+        else:
+            # On a slow link, the record that the daemon asked for may be long in coming.
+            due_us = min(gathering.host_us[0] + self._hold_us, gathering.send_by_us + SHORT_HOLD_US)
         gathering.due_us = min(gathering.due_us, due_us)
         self.due_us = min(self.due_us, due_us)
 

@@ -10,6 +10,8 @@ from stirwave_collector.errors import CollectorError
 from stirwave_collector.host import (
     CAP_NET_ADMIN,
     FIRMWARE_FILE,
+    HT_RATE,
+    INJECTING_INTERFACE,
     LOG_CSI,
     LOG_FRAMES,
     Host,
@@ -43,7 +45,7 @@ def check_kernel(host: Host) -> Finding:
 
 
 def check_driver(host: Host) -> Finding:
-    if not host.driver_is_loaded():
+    if not host.is_loaded("iwlwifi"):
         return Finding("driver", FAILED, "iwlwifi is not loaded", f"{_BUILD}, then {_SET_UP}")
     if host.connector_log() is None:
         return Finding("driver", FAILED, "the stock iwlwifi is loaded", f"{_BUILD}, then reboot")
@@ -110,6 +112,8 @@ def check_interface(host: Host, config: HostConfig) -> tuple[Finding, wire.Radio
     except CollectorError as error:
         remedy = "see that `lspci` lists the card, and that `dmesg` shows its firmware loading"
         return Finding("interface", FAILED, str(error), remedy), wire.Radio()
+    if config.mode == "inject" and host.has_interface(INJECTING_INTERFACE):
+        interface = INJECTING_INTERFACE
     try:
         radio = read_radio(host, interface)
     except CollectorError as error:
@@ -133,6 +137,16 @@ def _judge_radio(host: Host, interface: str, radio: wire.Radio) -> Finding:
         remedy = "use 5 GHz: at 2.4 GHz the phase between antennas jumps, which spoils gestures"
         return Finding("interface", WARNING, detail, remedy)
     return Finding("interface", OK, detail)
+
+
+def check_injection_rate(host: Host) -> Finding:
+    rate = host.injection_rate(INJECTING_INTERFACE)
+    if rate is None:
+        remedy = f"use sudo, mount debugfs, see that the driver was built with it, and {_SET_UP}"
+        return Finding("injection rate", FAILED, "monitor_tx_rate cannot be read", remedy)
+    if not rate & HT_RATE:
+        return Finding("injection rate", FAILED, f"{rate:#x} is not an 802.11n rate", _SET_UP)
+    return Finding("injection rate", OK, f"{rate:#x}")
 
 
 def check_traffic(csi_records: int, frames: int, seconds: float, radio: wire.Radio) -> Finding:

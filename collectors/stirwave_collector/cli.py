@@ -53,7 +53,7 @@ def doctor(args: argparse.Namespace) -> int:
     """Say why no CSI arrives, and what to do about it"""
     from stirwave_collector import doctor
 
-    args.folder = args.folder or doctor.installed_folder(host_folder.HOST_FOLDERS)
+    args.folder = args.folder or host_folder.installed_folder()
     config = _config(args, socket.gethostname(), with_secret=True)
     names_daemon = bool(args.folder or args.daemon)
     report = doctor.examine(Host(), config, names_daemon, args.accept_user_space)
@@ -63,12 +63,12 @@ def doctor(args: argparse.Namespace) -> int:
 
 def setup(args: argparse.Namespace) -> int:
     """Load the driver, and put the card in monitor, client or inject mode"""
-    from stirwave_collector import card
+    from stirwave_collector import card, steps
 
     config = _config(args)
     if args.dry_run:
-        steps = [str(step) for step in card.plan(Host(), config)]
-        print(json.dumps({"steps": steps}) if args.json else "\n".join(steps))
+        lines = [str(step) for step in steps.plan(Host(), config)]
+        print(json.dumps({"steps": lines}) if args.json else "\n".join(lines))
     elif args.keep:
         card.keep(Host(), config, Stop().on_signals())
     else:
@@ -108,6 +108,12 @@ def units(args: argparse.Namespace) -> int:
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise CollectorError(f"{message} (see `{self.prog} --help`)")
+
+
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -152,7 +158,7 @@ def _parser() -> argparse.ArgumentParser:
         add(inject, "interface", "sender", "rate_hz"),
         add(ping, "interface", "rate_hz", "channel", *_NETWORK),
     ):
-        sub.add_argument("--count", type=int, default=0, help="Stop after this many packets")
+        sub.add_argument("--count", type=count, default=0, help="Stop after this many packets")
     add(units).add_argument(
         "output", nargs="?", type=Path, default=Path("/etc/systemd/system"), help="The folder"
     )

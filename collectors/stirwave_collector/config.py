@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import configparser
+import os
 import re
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -46,7 +47,7 @@ class HostConfig:
     interface: str = _setting(
         "", "The card's interface; found by its driver if empty", r"(\w[\w.-]{0,14})?"
     )
-    channel: int = _setting(36, "Wi-Fi channel; local law decides where you may transmit", (1, 196))
+    channel: int = _setting(36, "Wi-Fi channel; local law decides where you may transmit", (1, 177))
     width_mhz: int = _setting(20, "Channel width, 20 or 40", "20|40")
     ssid: str = _setting("", "The open network that client mode joins", r"([^\0\n-][^\0\n]{0,31})?")
     access_point: str = _setting("", "The router's MAC address, to join no other", f"({_MAC})?")
@@ -75,7 +76,7 @@ def parse_setting(name: str, text: str) -> Any:
         raise CollectorError(f"{name} must be a number, not {text!r}") from None
     if isinstance(allowed, tuple) and not allowed[0] <= value <= allowed[1]:
         raise CollectorError(f"{name} must be from {allowed[0]} to {allowed[1]}, not {text}")
-    if isinstance(allowed, str) and not re.fullmatch(allowed, text):
+    if isinstance(allowed, str) and not (re.fullmatch(allowed, text) and _port_fits(text)):
         raise CollectorError(f"{name} cannot be {text!r} ({setting.metadata['help']})")
     return value
 
@@ -107,6 +108,20 @@ def load(folder: Path, with_secret: bool = True) -> HostConfig:
     if with_secret and values.get("daemon_key"):
         values["secret_key"] = _read_key(path.with_name(KEY_FILE))
     return HostConfig(**values)
+
+
+def installed_folder(parent: Path = HOST_FOLDERS) -> Path | None:
+    """The host's folder, if just one is installed and this user may read it."""
+    folders = [path.parent for path in parent.glob(f"*/{CONFIG_FILE}")]
+    if len(folders) == 1 and all(os.access(path, os.R_OK) for path in folders[0].iterdir()):
+        return folders[0]
+    return None
+
+
+def _port_fits(text: str) -> bool:
+    """ZeroMQ would take a larger number modulo 65536."""
+    address = re.fullmatch(r"tcp://.*:([0-9]{1,5})", text)
+    return not address or 0 < int(address[1]) < 65536
 
 
 def _read_key(path: Path) -> str:

@@ -14,23 +14,22 @@ from stirwave_collector import wire
 from stirwave_collector.config import HostConfig
 from stirwave_collector.errors import CollectorError
 
-_KEYS_DIFFER = (
-    "the daemon at {} broke off the handshake: its keys differ from this host's. "
-    "Copy this host's folder from the site again"
-)
+_COPY_KEYS = "copy this host's folder from the site again"
+_KEYS_DIFFER = ("the daemon at {} broke off the handshake, as it does when keys differ", _COPY_KEYS)
 _ENDINGS = {
-    zmq.EVENT_CLOSED: "nothing listens at {}: start the daemon, and check its [listen] address",
-    zmq.EVENT_DISCONNECTED: "the daemon at {} closed the connection",
-    zmq.EVENT_HANDSHAKE_FAILED_AUTH: (
-        "the daemon at {} does not know this host's key: copy its folder from the site again"
-    ),
+    zmq.EVENT_CLOSED: ("nothing listens at {}", "start the daemon, and check its [listen] address"),
+    zmq.EVENT_DISCONNECTED: ("the daemon at {} closed the connection", "see its log"),
+    zmq.EVENT_HANDSHAKE_FAILED_AUTH: ("the daemon at {} does not know this host's key", _COPY_KEYS),
     zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL: _KEYS_DIFFER,
     zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL: _KEYS_DIFFER,
 }
 
 
 class ConnectionEnded(Exception):
-    """Says why, with a remedy."""
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(f"{cause}: {remedy}")
+        self.cause = cause
+        self.remedy = remedy
 
 
 class Connection:
@@ -61,7 +60,7 @@ class Connection:
             self._socket.send(wire.pack(message), zmq.DONTWAIT)
         except zmq.Again:
             self._check_monitor()
-            raise ConnectionEnded(_ENDINGS[zmq.EVENT_DISCONNECTED].format(self._address)) from None
+            raise self._ending(zmq.EVENT_DISCONNECTED) from None
 
     def receive(self) -> wire.Ack | None:
         """The next acknowledgement, if one waits."""
@@ -71,12 +70,16 @@ class Connection:
         try:
             message = wire.unpack(self._socket.recv())
         except wire.WireError as error:
-            raise ConnectionEnded(f"cannot understand {self._address}: {error}") from None
+            raise ConnectionEnded(f"cannot understand {self._address}", str(error)) from None
         if isinstance(message, wire.Refusal):
-            raise ConnectionEnded(f"the daemon at {self._address} refuses: {message.reason}")
+            raise ConnectionEnded(f"the daemon at {self._address} refuses", message.reason)
         if not isinstance(message, wire.Ack):
-            raise ConnectionEnded(f"{self._address} is not a stirwave daemon")
+            raise ConnectionEnded(f"{self._address} is not a stirwave daemon", "check the port")
         return message
+
+    def silence(self) -> ConnectionEnded:
+        remedy = "check the cable, the address and any firewall"
+        return ConnectionEnded(f"no answer from {self._address}", remedy)
 
     def close(self) -> None:
         # In this order: libzmq blocks when it reports to a monitor that is already closed.
@@ -87,7 +90,11 @@ class Connection:
     def _check_monitor(self) -> None:
         if _has_message(self._monitor):
             (event,) = struct.unpack_from("=H", self._monitor.recv_multipart()[0])
-            raise ConnectionEnded(_ENDINGS[event].format(self._address))
+            raise self._ending(event)
+
+    def _ending(self, event: int) -> ConnectionEnded:
+        cause, remedy = _ENDINGS[zmq.Event(event)]
+        return ConnectionEnded(cause.format(self._address), remedy)
 
 
 def _has_message(socket: zmq.Socket[bytes]) -> bool:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import hashlib
 import re
 import shlex
+import socket
 import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from ipaddress import IPv4Network
 from pathlib import Path
 
 from stirwave_collector.errors import CollectorError
@@ -15,7 +17,9 @@ from stirwave_collector.errors import CollectorError
 FIRMWARE_FILE = "iwlwifi-5000-2.ucode"
 FIRMWARE_SHA256 = "fc7d6cf839ca853fcf5e91bc527aa01d4688916924806d10252b5cbea837d9d3"
 LOG_CSI, LOG_FRAMES = 0x1, 0x4
+HT_RATE = 0x0100
 CAP_NET_ADMIN = 12
+INJECTING_INTERFACE = "mon0"
 COMMAND_TIMEOUT_S = 10
 
 
@@ -66,8 +70,8 @@ class Host:
         expected = 25 if (3,) <= self.kernel() < (3, 10) else 26
         return setting or self.registered_connector_id() or expected
 
-    def driver_is_loaded(self) -> bool:
-        return (self.root / "sys/module/iwlwifi").is_dir()
+    def is_loaded(self, module: str) -> bool:
+        return (self.root / "sys/module" / module).is_dir()
 
     def connector_log(self) -> int | None:
         """None unless the patched driver is loaded."""
@@ -86,13 +90,17 @@ class Host:
         return [path for path in paths if path.is_file()]
 
     def cards(self) -> list[str]:
-        """The interfaces that iwlwifi drives."""
+        """The interfaces that iwlwifi drives, but for the one that `setup` adds."""
         drivers = sorted(self.root.glob("sys/class/net/*/device/driver"))
-        return [path.parts[-3] for path in drivers if path.resolve().name == "iwlwifi"]
+        names = [path.parts[-3] for path in drivers if path.resolve().name == "iwlwifi"]
+        return [name for name in names if name != INJECTING_INTERFACE]
+
+    def has_interface(self, name: str) -> bool:
+        return (self.root / "sys/class/net" / name).exists()
 
     def interface(self, setting: str = "") -> str:
         if setting:
-            if not (self.root / "sys/class/net" / setting).exists():
+            if not self.has_interface(setting):
                 raise CollectorError(f"there is no interface {setting}")
             return setting
         cards = self.cards()
@@ -115,6 +123,20 @@ class Host:
         radio = self.read(f"sys/class/net/{interface}/phy80211/name") or "phy0"
         folder = self.root / "sys/kernel/debug/ieee80211" / radio
         return folder / "iwlwifi/iwldvm/debug/monitor_tx_rate"
+
+    def injection_rate(self, interface: str) -> int | None:
+        text = self.read(self.rate_file(interface))
+        return int(text, 16) if text else None
+
+    def routes(self) -> list[tuple[str, IPv4Network]]:
+        """Each interface with a network that it reaches. Default routes are left out."""
+        routes = []
+        for line in (self.read("proc/net/route") or "").splitlines()[1:]:
+            columns = line.split()
+            address, mask = (socket.ntohl(int(columns[index], 16)) for index in (1, 7))
+            if mask:
+                routes.append((columns[0], IPv4Network((address, bin(mask).count("1")))))
+        return routes
 
     def has_capability(self, number: int) -> bool:
         mask = re.search(r"^CapEff:\s*(\w+)", self.read("proc/self/status") or "", re.MULTILINE)

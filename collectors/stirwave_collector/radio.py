@@ -24,11 +24,15 @@ def read_radio(host: Host, interface: str) -> wire.Radio:
     )
 
 
-def channel_number(frequency_mhz: int) -> int:
-    if frequency_mhz == 2484:
+def channel_number(mhz: int) -> int:
+    if mhz == 2484:
         return 14
-    base_mhz = 5000 if frequency_mhz > 5000 else 4000 if frequency_mhz > 4000 else 2407
-    return max(0, (frequency_mhz - base_mhz) // 5)
+    base_mhz = 5000 if mhz > 5000 else 2407
+    return max(0, (mhz - base_mhz) // 5)
+
+
+def frequency_mhz(channel: int) -> int:
+    return 2484 if channel == 14 else (2407 if channel < 14 else 5000) + 5 * channel
 
 
 def _find(pattern: str, text: str) -> str:

@@ -31,7 +31,6 @@ class Uplink:
         self.radio = wire.Radio()
         self.host_problem = ""
         self.problem = f"connecting to {config.daemon}"  # empty while batches flow
-        self.best_round_trip: wire.RoundTrip | None = None
         self._config = config
         self._poller = select.poll()
         self._source = -1
@@ -108,9 +107,7 @@ class Uplink:
                 break
             self._hear(ack)
         if host_time_us() - self._heard_us > SILENCE_US:
-            raise ConnectionEnded(
-                f"no answer from {self._config.daemon}: check the cable, the address and firewalls"
-            )
+            raise connection.silence()
 
     def _send(self, connection: Connection) -> None:
         now_us = host_time_us()
@@ -144,9 +141,7 @@ class Uplink:
         if not ack.echo_us:
             return
         self._last_echo_us = ack.echo_us
-        self._unreported = trip = wire.RoundTrip(ack.echo_us, ack.received_us, ack.sent_us, now_us)
-        if self.best_round_trip is None or trip.delay_us < self.best_round_trip.delay_us:
-            self.best_round_trip = trip
+        self._unreported = wire.RoundTrip(ack.echo_us, ack.received_us, ack.sent_us, now_us)
         self._round_trips += 1
         if self._round_trips <= OPENING_ROUND_TRIPS:
             self._next_turn_us = now_us

@@ -43,7 +43,7 @@ class Receiver:
 
     def __init__(self, address, secret_key=None, clock_offset_us=0, block_us=0):
         self.batches, self.heartbeats, self.arrivals_us = [], [], []
-        self.messages = 0
+        self.messages = self.ignored_batches = 0
         self.reply = None
         self._clock_offset_us, self._block_us = clock_offset_us, block_us
         self._sequences = {}
@@ -76,7 +76,11 @@ class Receiver:
         while not self._closing:
             if self._socket.poll(20):
                 peer, data = self._socket.recv_multipart()
-                reply = self._answer(wire.unpack(data)) if self.reply is None else self.reply
+                message, reply = wire.unpack(data), self.reply
+                if reply is None:
+                    reply = self._answer(message)
+                else:
+                    self.ignored_batches += isinstance(message, wire.Batch)
                 self.messages += 1
                 if reply:
                     self._socket.send_multipart([peer, reply])
