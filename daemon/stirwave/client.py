@@ -40,7 +40,7 @@ class Client:
         self.url = url or f"http://{WebSettings().address()}"
         try:
             self._parts = urlsplit(self.url)
-            self._port = self._parts.port
+            _ = self._parts.port  # checked only when read
         except ValueError as error:
             raise UserError(f"{self.url} is not an address: {error}") from None
         if self._parts.scheme not in ("http", "https") or not self._parts.hostname:

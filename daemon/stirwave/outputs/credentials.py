@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
-
 from stirwave.errors import UserError
-from stirwave.site.listen import PublicKey
+from stirwave.site.keys import read_secret_key
 from stirwave.site.outputs import OutputSettings
 
 MIN_TOKEN_LENGTH = 16
@@ -25,7 +23,7 @@ def read_credentials(settings: OutputSettings) -> Credentials:
     key_file = publisher.secret_key_file if publisher.enabled else None
     return Credentials(
         token=read_token(web.token_file) if web.enabled and web.token_file else None,
-        publisher_key=_read_key(key_file) if key_file else None,
+        publisher_key=read_secret_key(key_file) if key_file else None,
         mqtt_password=_read_line(mqtt.password_file) if mqtt and mqtt.password_file else None,
     )
 
@@ -35,13 +33,6 @@ def read_token(path: Path) -> str:
     if len(token) < MIN_TOKEN_LENGTH or not (token.isascii() and token.isprintable()):
         raise UserError(f"the token in {path} must be {MIN_TOKEN_LENGTH} or more ASCII characters")
     return token
-
-
-def _read_key(path: Path) -> bytes:
-    try:
-        return TypeAdapter(PublicKey).validate_python(_read_line(path).strip()).encode()
-    except ValidationError:
-        raise UserError(f"{path} is not a CURVE key, which is 40 characters long") from None
 
 
 def _read_line(path: Path) -> str:

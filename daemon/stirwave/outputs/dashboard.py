@@ -46,7 +46,7 @@ def render_board(board: Board) -> RenderableType:
         panels.append(_panel("Floor plan", _plan(board, board.site.layout.grid)))
     if board.site.gestures:
         panels.append(_panel("Gestures", _gestures(board)))
-    return Group(_summary(board), Columns(panels), _panel("Links", _links(board)))
+    return Group(_summary(board), Columns(panels), _panel("Links", _links(board), True))
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -54,8 +54,8 @@ def _text(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
-def _panel(title: str, content: RenderableType) -> Panel:
-    return Panel(content, title=_text(title), title_align="left", border_style="dim", expand=False)
+def _panel(title: str, content: RenderableType, expand: bool = False) -> Panel:
+    return Panel(content, title=title, title_align="left", border_style="dim", expand=expand)
 
 
 def _summary(board: Board) -> RenderableType:
@@ -132,8 +132,8 @@ def _links(board: Board) -> RenderableType:
     events = {event.link: event for event in board.all(LinkEvent)}
     fresh = {link.name: link for link in board.status.links} if board.status else {}
     table = Table.grid(padding=(0, 2))
-    for justify in ("left", "left", "right", "right", "left"):
-        table.add_column(justify=justify)
+    for justify in ("left", "left", "right", "right"):
+        table.add_column(justify=justify, no_wrap=True)
     for name in board.site.layout.link_names:
         if link := fresh.get(name) or events.get(name):
             state = _text(link.state, _STYLES[link.state])
@@ -141,5 +141,4 @@ def _links(board: Board) -> RenderableType:
             table.add_row(_text(name), state, *figures, _text(link.reason, "dim"))
         else:
             table.add_row(_text(name), _text("silent", _STYLES["silent"]))
-    table.style = "dim" if board.stalled else ""
-    return table
+    return _text("Unknown", "dim") if board.stalled else table

@@ -10,12 +10,13 @@ import hmac
 import ipaddress
 import socket
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from stirwave.site.outputs import WebSettings, is_loopback
+from stirwave.site.listen import is_loopback
+from stirwave.site.outputs import WebSettings
 
 PAGE_FOLDER = Path(__file__).with_name("page")
 COOKIE_AGE_S = 365 * 24 * 3600
@@ -49,8 +50,9 @@ class Guard:
         )
 
     async def sign_in(self, request: web.Request) -> web.Response:
-        given = (await request.post()).get("token")
-        if self._token and not (isinstance(given, str) and _equal(given.strip(), self._token)):
+        # Not request.post(), which would also parse uploads from anybody.
+        form = parse_qs((await request.read()).decode(errors="replace"))
+        if self._token and not _equal(form.get("token", [""])[0].strip(), self._token):
             return _sign_in_form("That is not this site's token.")
         response = web.Response(status=303, headers={"Location": "."})
         response.set_cookie(

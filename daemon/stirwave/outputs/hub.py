@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 BEAT_S = 1.0
 STALL_S = 10.0  # without a status for this long, the daemon's last word no longer counts
 MAX_QUEUED_EVENTS = 4096
+MAX_QUEUED_SPECTRA = 8
 
 
 class Outputs:
@@ -53,6 +54,7 @@ class Outputs:
         self._events: list[Event] = []
         self._status: Status | None = None
         self._spectra: list[LatestSpectra] = []
+        self._last_spectra: LatestSpectra | None = None
         self._is_woken = False
 
     @property
@@ -95,10 +97,11 @@ class Outputs:
         self._heard_s = time.monotonic()
 
     def publish_spectra(self, latest: LatestSpectra | None) -> None:
-        if latest is None or not len(latest.t) or not self.wants_spectra:
+        if latest is None or latest is self._last_spectra or not self.wants_spectra:
             return
+        self._last_spectra = latest
         with self._lock:
-            self._spectra = [*self._spectra[-7:], latest]
+            self._spectra = [*self._spectra, latest][-MAX_QUEUED_SPECTRA:]
         self._wake()
 
     def reload(self, settings: OutputSettings, site: SiteInfo) -> None:
@@ -188,7 +191,8 @@ class Outputs:
             self._catch_up()
             self._send(events)
         for block in spectra:
-            self._feeds.send_spectra(block)
+            if len(block.t):
+                self._feeds.send_spectra(block)
 
     def _send(self, events: list[Event]) -> None:
         for event in events:

@@ -21,6 +21,7 @@ from stirwave.site.outputs import MAX_CLIENTS, PublisherSettings
 
 MAX_BACKLOG_MESSAGES = 4096  # for each subscriber; above the state of the largest site
 LINGER_MS = 200
+HANDSHAKE_MS = 5000  # a connection that is refused, or says nothing, is closed after this
 KEEPALIVE_S = 60  # frees the place of a subscriber whose host has vanished
 
 _TYPES: list[str] = [kind.model_fields["type"].default for kind in get_args(Event)]
@@ -41,6 +42,7 @@ class Publisher(Sink):
         socket.set(zmq.XPUB_MANUAL, 1)
         socket.set(zmq.SNDHWM, MAX_BACKLOG_MESSAGES)
         socket.set(zmq.MAXMSGSIZE, 4096)  # subscribers send only handshakes and topics
+        socket.set(zmq.HANDSHAKE_IVL, HANDSHAKE_MS)
         socket.set(zmq.TCP_KEEPALIVE, 1)
         socket.set(zmq.TCP_KEEPALIVE_IDLE, KEEPALIVE_S)
         socket.set(zmq.IPV6, ":" in settings.host)
@@ -104,20 +106,29 @@ class Publisher(Sink):
             await gate.send_multipart([version, request, *verdict, b"", b""])
 
     async def _welcome(self) -> None:
+        """Options apply to the peer whose subscription was read last.
+
+        libzmq forgets that peer when it notices another one leave, which it can do in any call
+        but setting an option. An awaited read makes such calls, so this reads through a shadow.
+        """
+        shadow = zmq.Socket.shadow(self._socket.underlying)
         while True:
-            message = await self._socket.recv()
+            await self._socket.poll()
+            message = shadow.recv(zmq.DONTWAIT)
             # An unsubscription needs no work, because the subscriber filters too.
             if message[:1] == b"\x01":
                 self._subscribe(message[1:].decode(errors="replace"))
             await asyncio.sleep(0)  # a ready socket never yields by itself
 
     def _subscribe(self, prefix: str) -> None:
-        """The options apply to the peer whose subscription was read last."""
-        events = [e for e in self._board.standing() if f"{e.type}/state".startswith(prefix)]
-        for event in events:
-            self._socket.set(zmq.SUBSCRIBE, f"{event.type}/state".encode())
-            self._send(event, "state")
-            self._socket.set(zmq.UNSUBSCRIBE, f"{event.type}/state".encode())
-        for kind in _TYPES:
-            if f"{kind}/live".startswith(prefix):
-                self._socket.set(zmq.SUBSCRIBE, f"{kind}/live".encode())
+        live, state = (
+            [topic for kind in _TYPES if (topic := f"{kind}/{suffix}").startswith(prefix)]
+            for suffix in ("live", "state")
+        )
+        for topic in live + state:
+            self._socket.set_string(zmq.SUBSCRIBE, topic)
+        for event in self._board.standing():
+            if f"{event.type}/state" in state:
+                self._send(event, "state")
+        for topic in state:
+            self._socket.set_string(zmq.UNSUBSCRIBE, topic)

@@ -87,7 +87,7 @@ def describe_site(
     has_model = any(info.task == "location" for info in infos)
     where = f"{socket.gethostname()}\0{path and path.resolve()}\0{name}"
     return SiteInfo(
-        name=name,
+        name=name.encode(errors="replace").decode(),  # a file name need not be valid text
         layout=layout.model_copy(update={"grid": grid}),
         fingerprint=hashlib.sha256(where.encode(errors="replace")).hexdigest()[:6],
         simulated=simulated,

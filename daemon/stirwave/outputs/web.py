@@ -65,6 +65,7 @@ class WebServer(Sink):
         self._runner = web.AppRunner(
             app,
             access_log=None,
+            auto_decompress=False,  # a small request could unpack to gigabytes
             logger=log,
             handler_cancellation=True,
             keepalive_timeout=IDLE_S,
@@ -110,7 +111,7 @@ class WebServer(Sink):
         """aiohttp has no limit on connections, and would let them use up the descriptors."""
         server = self._runner.server
         assert server is not None
-        if max(len(server.connections), len(self._unproven)) >= MAX_CONNECTIONS:
+        if len(server.connections) >= MAX_CONNECTIONS:
             return _Refusal()
         connection = server()
         timer = asyncio.get_running_loop().call_later(IDLE_S, self._expire, connection)

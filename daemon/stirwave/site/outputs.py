@@ -1,30 +1,22 @@
 """The site file's [outputs] table. Who is home is sensitive, so nothing is open by default."""
 
-import ipaddress
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from stirwave.schema import Schema
-from stirwave.site.listen import PublicKey
+from stirwave.site.keys import PublicKey
+from stirwave.site.listen import host_and_port, is_loopback
 from stirwave.site.paths import SitePath
 
 MAX_CLIENTS = 128  # for the web server and for the publisher, each
 
-Host = Annotated[str, Field(pattern=r"^[0-9A-Za-z_.:-]{1,253}$")]
+# Dot-separated labels cover names and both kinds of address.
+Host = Annotated[
+    str, Field(pattern=r"^[0-9A-Za-z_:-]{1,63}(\.[0-9A-Za-z_-]{1,63})*\.?$", max_length=253)
+]
 Port = Annotated[int, Field(ge=0, lt=1 << 16)]  # 0 takes any free port
 TopicPrefix = Annotated[str, Field(pattern=r"^[0-9A-Za-z_-]+(/[0-9A-Za-z_-]+)*$", max_length=128)]
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
-
-
-def _join(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 class _Server(Schema):
@@ -37,12 +29,12 @@ class _Server(Schema):
         return "127.0.0.1" if self.host.lower() == "localhost" else self.host
 
     def bind_address(self) -> str:
-        return _join(self.bind_host(), self.port)
+        return host_and_port(self.bind_host(), self.port)
 
     def address(self, bound_port: int | None = None) -> str:
         """HOST:PORT for a client on this machine."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.bind_host())
-        return _join(host, bound_port or self.port)
+        return host_and_port(host, bound_port or self.port)
 
 
 class WebSettings(_Server):

@@ -75,19 +75,15 @@ export function drawLinks({ links, site, status }) {
 }
 
 function linkTile({ name, state, reason, remedy, rate_hz, loss, signal_dbm }) {
-  const signal = signal_dbm == null ? "" : ` · ${Math.round(signal_dbm)}\u00a0dBm`;
+  const figures = [`${rate_hz.toFixed(rate_hz < 100 ? 1 : 0)}/s`, `${percent(loss)} lost`];
+  if (signal_dbm != null) figures.push(`${Math.round(signal_dbm)} dBm`);
   const lines = [
-    ["muted", state !== "silent" && `${rate_hz.toFixed(rate_hz < 100 ? 1 : 0)}/s${signal}`],
-    ["muted", state !== "silent" && `${percent(loss)} lost`],
-    ["reason", state !== "ok" && `${sentence(state)}: ${reason}`],
-    ["muted", state !== "ok" && remedy && sentence(remedy)],
-  ];
-  return html(
-    "li",
-    { "data-tone": LINK_TONES[state] },
     html("b", { class: "dot" }, name),
-    ...lines.filter(([, text]) => text).map(([kind, text]) => html("p", { class: kind }, text)),
-  );
+    state !== "silent" && html("p", { class: "muted figures" }, ...figures.map((text) => html("span", {}, text))),
+    state !== "ok" && html("p", { class: "reason" }, `${sentence(state)}: ${reason}`),
+    state !== "ok" && remedy && html("p", { class: "muted" }, sentence(remedy)),
+  ];
+  return html("li", { "data-tone": LINK_TONES[state] }, ...lines.filter(Boolean));
 }
 
 export function drawProblems({ models, status }, isStale) {

@@ -97,6 +97,7 @@ export function drawPlan(state) {
   parts.cells.forEach((cell, index) => {
     const probability = state.location?.probabilities[index];
     cell.firstChild.textContent = `Cell ${index + 1}` + (probability ? `: ${percent(probability)}` : "");
+    cell.classList.toggle("lit", probability > 0.4);
     cell.querySelector(".cell").style.fillOpacity = 0.7 * (probability ?? 0);
   });
   for (const [name, line] of parts.links) {
@@ -137,5 +138,5 @@ function whereabouts({ location, site, models }) {
   }
   const { cells, count, degraded, reason } = location;
   const who = count === 1 ? "1 person in cell" : `${count} people in cells`;
-  return (count ? `${who} ${cells.join(", ")}` : "Nobody on the grid") + (degraded ? ` (degraded: ${reason})` : "");
+  return (count ? `${who} ${cells.join(", ")}` : "Nobody on the grid") + (degraded ? `, ${reason}` : "");
 }

@@ -5,12 +5,13 @@ import { byId, html, percent, setChildren, setText } from "./dom.js";
 const FRAME_RATE_HZ = 100;
 const COLUMNS = 1600;
 const MAX_DOPPLER_HZ = 60;
-const PIXELS_PER_S = 64;
+const PIXELS_PER_S = 48;
 const GLIDE_S = 0.25; // the view trails the data by this much, to scroll smoothly between blocks
 const SILENCE_MS = 2000;
 // White is the strongest recent trace, but never under this, so that a still room stays dark.
 const FAINTEST_WHITE = 0.03;
 const WHITE_HALF_LIFE_S = 2;
+const GAMMA = 0.7;
 const STOPS = [[7, 11, 20], [22, 32, 84], [24, 96, 140], [36, 176, 164], [178, 228, 130], [255, 252, 224]];
 
 const PALETTE = Array.from({ length: 256 }, (_, level) => {
@@ -23,10 +24,11 @@ const panes = [["raw", "Raw"], ["enhanced", "SEN"]].map(([id, title]) => ({
   canvas: byId(id),
   title,
   ring: html("canvas", { width: COLUMNS }).getContext("2d"),
-  white: 0,
 }));
 
 let latest = null; // the newest block: its link, last column and time of arrival
+let white = 0;
+let senGain = null; // a SEN's output has a scale of its own: the running ratio of its peaks to raw
 let viewT = 0;
 let paintedMs = 0;
 let isPaintDue = false;
@@ -34,11 +36,9 @@ let isPaintDue = false;
 export const chosenLink = () => byId("doppler-link").value || null;
 
 export function resetSpectra() {
-  latest = null;
-  for (const pane of panes) {
-    pane.ring.clearRect(0, 0, COLUMNS, pane.ring.canvas.height);
-    pane.white = 0;
-  }
+  latest = senGain = null;
+  white = 0;
+  for (const { ring } of panes) ring.clearRect(0, 0, COLUMNS, ring.canvas.height);
 }
 
 // The layout of `buffer` is in spectrum_frames.py.
@@ -49,6 +49,12 @@ export function addSpectra(buffer, state) {
   const [first, last] = [0, 8].map((at) => Math.round(header.getFloat64(at, true) * FRAME_RATE_HZ));
   if (latest?.link !== link || last < latest.column) resetSpectra();
 
+  const [rawPeak, senPeak] = [16, 20].map((at) => header.getFloat32(at, true));
+  const decay = 0.5 ** (frames / FRAME_RATE_HZ / WHITE_HALF_LIFE_S);
+  white = Math.max(FAINTEST_WHITE, rawPeak, white * decay);
+  senGain = decay * (senGain ?? senPeak / rawPeak) + ((1 - decay) * senPeak) / rawPeak;
+  const brightness = [rawPeak / white, senPeak / senGain / white];
+
   panes.forEach((pane, plane) => {
     const values = levels.subarray(plane * frames * bins, (plane + 1) * frames * bins);
     pane.canvas.hidden = !values.length;
@@ -56,7 +62,7 @@ export function addSpectra(buffer, state) {
     if (pane.ring.canvas.height !== bins) pane.ring.canvas.height = bins;
     const missed = latest ? Math.min(first - latest.column - 1, COLUMNS) : 0;
     if (missed > 1) aroundRing(first - missed, (x) => pane.ring.clearRect(x, 0, missed, bins));
-    const image = colour(pane, values, frames, bins, header.getFloat32(16 + 4 * plane, true));
+    const image = colour(values, frames, bins, brightness[plane]);
     aroundRing(first, (x) => pane.ring.putImageData(image, x, 0));
   });
   latest = { link, column: first + frames - 1, arrivedMs: performance.now() };
@@ -70,14 +76,13 @@ function aroundRing(column, draw) {
   draw(x - COLUMNS);
 }
 
-function colour(pane, values, frames, bins, peak) {
-  const decay = 0.5 ** (frames / FRAME_RATE_HZ / WHITE_HALF_LIFE_S);
-  pane.white = Math.max(FAINTEST_WHITE, peak, pane.white * decay);
-  const gain = Math.sqrt(peak / pane.white);
+// `brightness` is that of the block's peak, where 1 is white.
+function colour(values, frames, bins, brightness) {
   const image = new ImageData(frames, bins);
   values.forEach((value, index) => {
     const pixel = (bins - 1 - (index % bins)) * frames + Math.floor(index / bins);
-    image.data.set(PALETTE[Math.floor(255 * ((value / 255) * gain) ** 1.4)], 4 * pixel);
+    const share = Math.min(1, (value / 255) ** 2 * brightness);
+    image.data.set(PALETTE[Math.floor(255 * share ** GAMMA)], 4 * pixel);
   });
   return image;
 }
@@ -142,7 +147,7 @@ function paint({ canvas, ring, title }, gestures) {
 
 function markGesture(pen, { label, confidence }, left, right, height) {
   const text = `${label} ${percent(confidence)}`;
-  pen.fillStyle = "#ffffff12";
+  pen.fillStyle = "#ffffff0d";
   pen.fillRect(left, 0, right - left, height);
   pen.fillStyle = "#ffd98a";
   pen.fillRect(left, height - 4, right - left, 4);

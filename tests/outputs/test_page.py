@@ -1,0 +1,166 @@
+"""Drives Debian's Chromium."""
+
+import re
+import subprocess
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from stirwave.client import Client
+from stirwave.events import BaselineEvent
+from stirwave.ingest.requests import CalibrateRequest
+from stirwave.outputs import hub
+from stirwave.sensing.spectra import LatestSpectra
+from stirwave.simulator import demo_scene
+from tests.live import STIRWAVE, free_ports, wait_for
+from tests.outputs.broker import program
+from tests.outputs.rig import (
+    AWKWARD,
+    TOKEN,
+    Rig,
+    bedroom,
+    gesture,
+    lab,
+    link,
+    location,
+    presence,
+    status,
+    zone,
+)
+
+expect.set_options(timeout=120_000)
+
+BRIGHT_ROWS = """canvas => {
+  const { width, height } = canvas;
+  const column = canvas.getContext("2d").getImageData(width - 4, 0, 1, height).data;
+  return [...Array(height).keys()].filter(y => column[4 * y + 1] > 200).map(y => y / height);
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    """A phone's screen. A script error, or a request to another host, fails the test."""
+    faults = []
+    with browser.new_context(viewport={"width": 360, "height": 740}) as context:
+        page = context.new_page()
+        page.emulate_media(reduced_motion="reduce")
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line))
+        yield page
+    assert faults == []
+
+
+@contextmanager
+def demo(port):
+    command = [STIRWAVE, "demo", "--port", str(port)]
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        try:
+            assert any(f"127.0.0.1:{port}" in line for line in process.stderr)
+            yield
+        finally:
+            process.terminate()
+
+
+def test_the_demo_shows_a_gesture_in_the_right_cell_calibrates_and_comes_back(page):
+    port = free_ports(1)
+    url = f"http://127.0.0.1:{port}"
+    scene = demo_scene()
+    first = scene.gestures(60)[0]
+    (cell,) = scene.cells_at(first.start_s)
+    with demo(port):
+        page.goto(url)
+        expect(page.locator("#simulated")).to_be_visible()
+        expect(page.locator("#gestures .label").last).to_have_text(first.label)
+        expect(page.locator(f'[data-person="{cell}"]')).to_be_visible()
+        expect(page.locator("#presence-state")).to_have_text("Occupied")
+        expect(page.locator("#enhanced")).to_be_visible()
+
+        before = Client(url).state().baseline
+        page.get_by_role("button", name="Take a new baseline").click()
+        expect(page.locator("#baseline-state")).to_have_text(re.compile("Learning|Waiting"))
+        assert Client(url).state().baseline.t > before.t
+    expect(page.locator("#stale")).to_be_visible()
+    expect(page.locator("#presence-state")).to_have_text("Unknown")
+    with demo(port):
+        expect(page.locator("#connection")).to_have_text("Live")
+        expect(page.locator("#stale")).to_be_hidden()
+        expect(page.locator("#gestures li")).to_have_count(0)
+
+
+def test_names_stay_text_and_fit_a_phone(page):
+    with Rig(lab(AWKWARD, [AWKWARD, "b"], AWKWARD)) as rig:
+        page.goto(rig.url)
+        rig.publish([link(AWKWARD), zone("occupied", AWKWARD), location(1, 6), gesture(AWKWARD)])
+        for place in ("#site-name", "#zones li", "#links li:first-child", "#gestures li"):
+            expect(page.locator(place)).to_contain_text(AWKWARD)
+        expect(page.locator("#whereabouts")).to_have_text("2 people in cells 1, 6")
+        one, six = (page.locator(f'[data-person="{cell}"]').bounding_box() for cell in (1, 6))
+        assert six["x"] > one["x"]
+        assert six["y"] < one["y"]
+        assert page.locator("main img").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_one_link_has_no_plan_and_works_from_the_keyboard(page):
+    with Rig(bedroom()) as rig:
+        rig.publish([presence("vacant"), BaselineEvent(t=1, state="ready", progress=1, reason="")])
+        page.goto(rig.url)
+        expect(page.locator("#presence-state")).to_have_text("Vacant")
+        expect(page.locator("#plan-card")).to_be_hidden()
+        expect(page.locator("#simulated")).to_be_hidden()
+        expect(page.locator("#gestures-note")).to_contain_text("no gesture model")
+        for key in ("Tab", "Tab", "Enter"):
+            page.keyboard.press(key)
+        expect(page.locator("#calibrate-note")).to_contain_text("Leave the room")
+        assert rig.requests == [CalibrateRequest()]
+
+
+def test_a_tone_is_drawn_at_its_frequency_for_the_chosen_link(page):
+    raw = np.zeros((2, 16, 121), np.float32)
+    raw[0, :, 89:92] = raw[1, :, 29:32] = 0.3  # +30 Hz and -30 Hz
+    steps = iter(range(10**6))
+
+    def tone_is_at(height):
+        t = next(steps) * 0.16 + np.arange(16) / 100
+        rig.publish_spectra(LatestSpectra(t, (0, 1), raw, None))
+        rows = page.locator("#raw").evaluate(BRIGHT_ROWS)
+        return rows and abs(np.mean(rows) - height) < 0.02
+
+    with Rig() as rig:
+        page.goto(rig.url)
+        expect(page.locator("#raw")).to_be_visible()
+        wait_for(lambda: tone_is_at(0.25))
+        page.get_by_label("Link to show").select_option("b")
+        wait_for(lambda: tone_is_at(0.75))
+
+
+def test_a_stalled_daemon_is_not_shown_as_vacant(page, monkeypatch):
+    with Rig() as rig:
+        rig.publish([presence("vacant")])
+        rig.publish_status(status())
+        page.goto(rig.url)
+        expect(page).to_have_title("Vacant · lab · stirwave")
+        monkeypatch.setattr(hub, "STALL_S", 0)
+        expect(page.locator("#stale")).to_contain_text("stalled")
+        expect(page).to_have_title("Unknown · lab · stirwave")
+
+
+def test_a_page_with_a_token_asks_for_it(page, token_file):
+    with Rig(web={"token_file": token_file}) as rig:
+        page.goto(rig.url)
+        for token, heading in (("wrong", "This room is private"), (TOKEN, "lab")):
+            page.get_by_label("token").fill(token)
+            with page.expect_navigation():
+                page.keyboard.press("Enter")
+            expect(page.locator("h1")).to_have_text(heading)
+        expect(page.locator("#connection")).to_have_text("Live")
