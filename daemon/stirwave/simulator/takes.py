@@ -72,13 +72,18 @@ def write_site(folder: Path, layout: Layout, models: Models = ()) -> None:
     atomic_write(folder / SITE_FILE, site_text(layout, models).encode())
 
 
+def is_simulation(folder: Path) -> bool:
+    """Whether this take or dataset was written by the simulator."""
+    site = folder / SITE_FILE
+    return site.is_file() and site.read_bytes().startswith(f"# {_SITE_COMMENT}".encode())
+
+
 def remove_simulation(folder: Path) -> None:
     """Deletes the files of a simulated take or dataset, and leaves any others."""
-    site = folder / SITE_FILE
-    if not (site.is_file() and site.read_bytes().startswith(f"# {_SITE_COMMENT}".encode())):
+    if not is_simulation(folder):
         raise UserError(f"{folder} holds files that are not a simulation; choose another folder")
     takes = [row.path for row in open_dataset(folder)] if is_dataset(folder) else [folder]
-    for take, name in itertools.product(takes, load_site(site).link_names):
+    for take, name in itertools.product(takes, load_site(folder / SITE_FILE).link_names):
         if (log := take / f"{name}.dat").resolve().is_relative_to(folder.resolve()):
             log.unlink(missing_ok=True)
     for name in (TRUTH_FILE, GESTURES_FILE, LABELS_FILE, SITE_FILE):
