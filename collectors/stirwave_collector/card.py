@@ -26,6 +26,8 @@ def set_up(host: Host, config: HostConfig, join: bool = True) -> wire.Radio:
     for command in steps.driver_steps(host, config):
         command.perform(host)
     steps.refuse_stock_driver(host)
+    if not steps.driver_is_ready(host):
+        raise CollectorError("iwlwifi did not load with connector_log set: see `dmesg`")
     deadline_s = time.monotonic() + SETTLE_S
     while not host.cards() and time.monotonic() < deadline_s:
         time.sleep(0.1)  # the interface appears once the firmware has loaded

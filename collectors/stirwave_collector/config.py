@@ -59,7 +59,7 @@ class HostConfig:
         "", "The name that an injector puts in its frames", r"([0-9A-Za-z_][0-9A-Za-z_.:-]{0,31})?"
     )
     rate_hz: float = _setting(1000.0, "Packets a second to inject or ping", (1, MAX_RATE_HZ))
-    backlog_mb: float = _setting(16.0, "Memory for records while the daemon is away", (0.01, 4096))
+    backlog_mb: float = _setting(14.0, "Memory for records while the daemon is away", (0.01, 4096))
     connector_id: int = _setting(0, "The driver's netlink group; found if 0", (0, 255))
     secret_key: str = field(default="", repr=False)
 

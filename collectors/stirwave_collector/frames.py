@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import struct
 import zlib
 
@@ -36,8 +37,14 @@ def identify(frame: bytes) -> tuple[str, int | None]:
     if len(payload) < _PAYLOAD.size or not frame.startswith(_check(payload), _CHECK_START):
         return wire.UNKNOWN_SENDER, None
     _, counter, padded = _PAYLOAD.unpack(payload)
+    name = _name(padded)
+    return name, counter if name else None
+
+
+@functools.lru_cache(wire.MAX_SENDERS)
+def _name(padded: bytes) -> str:
     name = padded.rstrip(b"\0").decode("latin-1")
-    return (name, counter) if wire.NAME.fullmatch(name) else (wire.UNKNOWN_SENDER, None)
+    return name if wire.NAME.fullmatch(name) else wire.UNKNOWN_SENDER
 
 
 def _check(payload: bytes) -> bytes:

@@ -17,7 +17,6 @@ from stirwave_collector.uplink import host_time_us
 BUFFER_BYTES = 8 << 20
 _SO_RCVBUFFORCE = 33
 _DATAGRAM_BYTES = 1 << 16
-_READS_A_TURN = 256
 _KERNEL_PORT = 0
 
 
@@ -63,22 +62,24 @@ class Reader:
             self._connector.setsockopt(SOL_NETLINK, NETLINK_DROP_MEMBERSHIP, old_id)
 
     def read(self) -> bool:
-        """Reads what waits, but only so much that sending gets its turn. True if more is left."""
-        for _ in range(_READS_A_TURN):
-            try:
-                size, (port, _groups) = self._socket.recvfrom_into(self._buffer)
-            except BlockingIOError:
-                return False
-            except OSError as error:
-                if error.errno != errno.ENOBUFS:
-                    raise
-                self._sorter.overflow()  # what was queued before it is intact
-                continue
-            # The source address is the kernel's word. The header's own port field is the sender's.
-            if port == _KERNEL_PORT or self._accept_user_space:
-                self._sorter.accept(self._buffer[:size].tobytes(), host_time_us())
-            else:
-                self._counters.foreign += 1
+        """Takes one datagram, if there is one.
+
+        At the card's pace there seldom is a second, and polling costs less than finding none.
+        """
+        try:
+            size, (port, _groups) = self._socket.recvfrom_into(self._buffer)
+        except BlockingIOError:
+            return False
+        except OSError as error:
+            if error.errno != errno.ENOBUFS:
+                raise
+            self._sorter.overflow()  # what was queued before it is intact
+            return True
+        # The source address is the kernel's word. The header's own port field is the sender's.
+        if port == _KERNEL_PORT or self._accept_user_space:
+            self._sorter.accept(self._buffer[:size].tobytes(), host_time_us())
+        else:
+            self._counters.foreign += 1
         return True
 
     def close(self) -> None:

@@ -60,7 +60,7 @@ def run(config: HostConfig, host: Host, stop: Stop, accept_user_space: bool) -> 
         survey = stack.enter_context(contextlib.closing(Survey(host, config)))
         reader = Reader(survey.connector_id, counters, uplink.backlog.add, accept_user_space)
         stack.callback(reader.close)
-        uplink.watch(reader.fileno())
+        uplink.watch(reader.fileno(), reader.read)
         log.info("reading netlink group %d", survey.connector_id)
         if not config.connector_id and host.registered_connector_id() is None:
             log.warning("%s", checks.check_connector_id(host, config))
@@ -69,8 +69,7 @@ def run(config: HostConfig, host: Host, stop: Stop, accept_user_space: bool) -> 
         while not stop.asked:
             before, review_us = replace(counters), host_time_us() + REVIEW_US
             while not stop.asked and host_time_us() < review_us:
-                if uplink.wait(review_us):
-                    reader.read()
+                uplink.wait(review_us)
             reader.follow(survey.connector_id)
             if not stop.asked:
                 notifier.status(_review(uplink, survey, before))
@@ -79,7 +78,7 @@ def run(config: HostConfig, host: Host, stop: Stop, accept_user_space: bool) -> 
         notifier.stopping()
         deadline_s = time.monotonic() + PATIENCE_S
         while reader.read() and time.monotonic() < deadline_s:
-            uplink.wait(0)
+            pass  # what the kernel has already queued is still ours to deliver
         uplink.finish(PATIENCE_S)
     return counters
 

@@ -6,6 +6,7 @@ import logging
 import secrets
 import select
 import time
+from collections.abc import Callable
 
 from stirwave_collector import wire
 from stirwave_collector.backlog import NEVER_US, Backlog
@@ -34,6 +35,7 @@ class Uplink:
         self._config = config
         self._poller = select.poll()
         self._source = -1
+        self._read_source: Callable[[], object] = lambda: None
         self._connection: Connection | None = None
         self._round_trips = 0
         self._unreported: wire.RoundTrip | None = None
@@ -41,25 +43,25 @@ class Uplink:
         self._final = False
         self._last_echo_us = 0
 
-    def watch(self, descriptor: int) -> None:
-        """Makes `wait` return when there is something to read."""
-        self._source = descriptor
+    def watch(self, descriptor: int, read: Callable[[], object]) -> None:
+        """Makes `wait` call `read` whenever the descriptor is readable."""
+        self._source, self._read_source = descriptor, read
         self._poller.register(descriptor, select.POLLIN)
 
-    def wait(self, until_us: int = NEVER_US) -> bool:
-        """One turn, of at most a second. True if the watched descriptor is readable."""
-        now_us = host_time_us()
-        wait_us = min(self._next_turn_us, self.backlog.due_us) - now_us
-        if wait_us <= 0:
-            self._serve()
-            wait_us = 0
-        readable = False
-        for descriptor, _ in self._poller.poll(max(0, min(wait_us, until_us - now_us)) / 1000):
-            if descriptor == self._source:
-                readable = True
-            else:
-                self._serve()
-        return readable
+    def wait(self, until_us: int = NEVER_US) -> None:
+        """Reads the source until the uplink has had a turn, which is within a second."""
+        backlog, poll, source = self.backlog, self._poller.poll, self._source
+        until_us = min(until_us, self._next_turn_us)
+        is_called = False
+        while not is_called:
+            wait_us = min(until_us, backlog.due_us) - host_time_us()
+            is_called = wait_us <= 0
+            for descriptor, _ in poll(0 if is_called else wait_us / 1000):
+                if descriptor == source:
+                    self._read_source()
+                else:
+                    is_called = True
+        self._serve()
 
     def finish(self, patience_s: float) -> None:
         """Delivers what is held, while that makes progress, and tells the daemon that it is all."""

@@ -131,7 +131,8 @@ def test_what_the_card_hears(ready, new_namespace, monkeypatch, records, told):
         with contextlib.closing(Feeder()) as feeder:
             for record in records:
                 feeder.send(record)
-        reader.read()
+        while reader.read():
+            pass
         return reader
 
     monkeypatch.setattr(doctor, "_listen", LISTEN)

@@ -127,7 +127,8 @@ def test_the_reader_is_in_its_own_group_alone_with_a_large_buffer(rig):
         for group in (2, 4, 5, 25, 26):
             with contextlib.closing(namespace.call(Feeder, group)) as feeder:
                 feeder.send(csi_record(1))
-        reader.read()
+        while reader.read():
+            pass
         with socket.socket(fileno=os.dup(reader.fileno())) as copy:
             assert copy.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) == 2 * netlink.BUFFER_BYTES
     assert (len(heard), counters) == (1, wire.Counters())
