@@ -1,6 +1,7 @@
 """What all commands share: results on standard output, and the rest on standard error."""
 
 import dataclasses
+import io
 import json
 import logging
 import os
@@ -29,6 +30,8 @@ def new_app(summary: str) -> typer.Typer:
 
 def run(app: typer.Typer, program: str) -> None:
     """Runs a command line. A user's mistake exits 2 with one line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale lacks
     logging.basicConfig(level=logging.WARNING, format="%(message)s", handlers=[_StandardError()])
     for package in ("stirwave", "stirwave_models"):
         logging.getLogger(package).setLevel(logging.INFO)

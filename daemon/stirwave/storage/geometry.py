@@ -47,6 +47,8 @@ def _link(entry: dict[str, Any], geometry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _channel(frequency_hz: float) -> int:
+    if not 2.4e9 < frequency_hz < 5.9e9:
+        raise ValueError(f"frequency_hz is {frequency_hz:g}, outside the Wi-Fi bands")
     channels = (Link(name="any", channel=number) for number in range(1, 178))
     nearest = min(channels, key=lambda link: abs((link.frequency_hz or 0) - frequency_hz))
     return nearest.channel or 1
