@@ -111,7 +111,7 @@ class Publisher(Sink):
         libzmq forgets that peer when it notices another one leave, which it can do in any call
         but setting an option. An awaited read makes such calls, so this reads through a shadow.
         """
-        shadow = zmq.Socket.shadow(self._socket.underlying)
+        shadow: zmq.Socket[bytes] = zmq.Socket.shadow(self._socket.underlying)
         while True:
             await self._socket.poll()
             message = shadow.recv(zmq.DONTWAIT)

@@ -80,7 +80,8 @@ class WebServer(Sink):
                 self._accept, host, port
             )
         except OSError as error:
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+            number = error.errno or 0  # below 0 for a name that does not resolve
+            cause = os.strerror(number) if number > 0 else error.strerror
             raise UserError(
                 f"cannot serve the page on {host}, port {port}: {cause}; "
                 "set another under [outputs.web]"

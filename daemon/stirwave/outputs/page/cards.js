@@ -5,7 +5,7 @@ import { byId, clockTime, html, percent, sentence, setChildren, setText, svg } f
 const SHOWN_GESTURES = 5;
 const LINK_TONES = { ok: "good", degraded: "warn", silent: "bad" };
 const BASELINE_TONES = { ready: "good", failed: "bad" };
-const LOAD_PROBLEM = "The daemon cannot keep up, and is";
+const NO_PACKETS = { state: "silent", reason: "no packets yet", rate_hz: 0, loss: 0 };
 
 // Labels are the user's own, so a picture is a guess from the name.
 const GLYPHS = [
@@ -60,15 +60,12 @@ export async function calibrate() {
 
 export function drawLinks({ links, site, status }) {
   // A status has fresh figures; an event has those of its moment, and is all that a replay has.
-  const healths = site.layout.links.map(({ name }) => ({
-    name,
-    state: "silent",
-    reason: "no packets yet",
-    rate_hz: 0,
-    loss: 0,
-    ...status?.links.find((link) => link.name === name),
-    ...links.find((event) => event.link === name && !(status?.t >= event.t)),
-  }));
+  const healths = site.layout.links.map(({ name }) => {
+    const event = links.find((each) => each.link === name);
+    const figures = status?.links.find((each) => each.name === name);
+    const newest = event?.t > status?.t ? event : figures;
+    return { name, ...NO_PACKETS, ...event, ...figures, ...newest };
+  });
   setChildren("links", healths.map(linkTile));
   const okCount = healths.filter((link) => link.state === "ok").length;
   setText("links-summary", `${okCount} of ${healths.length} healthy`);
@@ -92,9 +89,9 @@ export function drawProblems({ models, status }, isStale) {
   const problems = [
     ...suspended.map((model) => `Model ${model.model} is suspended: ${model.reason}`),
     ...(status?.problems ?? []),
-    status && status.load !== "ok" && `${LOAD_PROBLEM} ${status.load}.`,
+    status && status.load !== "ok" && `The daemon cannot keep up, and is ${status.load}.`,
     status?.recording.state === "stopped" && `Recording has stopped: ${status.recording.reason}`,
   ];
-  const notice = (text) => html("li", { class: "notice", "data-tone": "warn" }, sentence(text));
+  const notice = (text) => html("li", { class: "notice", "data-tone": "warn" }, text);
   setChildren("problems", isStale ? [] : problems.filter(Boolean).map(notice));
 }
