@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from stirwave.cli.console import print_table
 from stirwave.errors import UserError
 from stirwave.events import Event, Occupancy, PresenceEvent
 from stirwave.layout import Layout
@@ -106,6 +105,8 @@ def evaluate(dataset: Dataset, on_row: Callable[[Row], None] | None = None) -> S
 
 
 def print_scores(scores: Scores) -> None:
+    from stirwave.cli.console import print_table
+
     rows = (
         (t.take, t.truth, *map(_in_s, (t.seconds, t.right_s, t.wrong_s, t.delay_s)), t.changes)
         for t in scores.takes

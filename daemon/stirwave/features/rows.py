@@ -16,12 +16,13 @@ _ROW_NUMBERS = np.arange(ROWS_PER_BLOCK)[:, None]
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """One block's rows. A row averages the packets of its commonest shape, on their first stream."""
+    """One block's rows. A row averages the first stream of the packets of its commonest shape."""
 
     end_s: float
     amplitude: np.ndarray  # float32 [links, rows, 90], by antenna, in sqrt(mW); 0 where absent
     shape: np.ndarray  # uint8 [links, rows]: NO_SHAPE where the row has no packet
     counts: np.ndarray  # int [links, rows]: packets averaged
+    second_stream: np.ndarray | None = None  # like `amplitude`, where any packet has one
 
 
 def amplitude_rows(block: Block) -> Rows:
@@ -35,8 +36,11 @@ def amplitude_rows(block: Block) -> Rows:
 
     member = (row[:, None] == _ROW_NUMBERS) & (block.shape[:, None] == shape[..., None])
     weights = member * block.gain[:, None] / np.maximum(counts, 1, dtype=np.float32)[..., None]
-    amplitude = np.abs(block.csi[:, :, 0]).reshape(links, packets, ROW_VALUES)
-    return Rows(block.end_s, weights @ amplitude, shape, counts)
+    streams = [
+        weights @ np.abs(block.csi[:, :, stream]).reshape(links, packets, ROW_VALUES)
+        for stream in range(min(block.csi.shape[2], 2))
+    ]
+    return Rows(block.end_s, streams[0], shape, counts, *streams[1:])
 
 
 def to_db(amplitude: np.ndarray) -> np.ndarray:

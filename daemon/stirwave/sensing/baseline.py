@@ -15,15 +15,16 @@ class Ambient:
     link: str
     shape: int  # a key from csi.shape
     amplitude: np.ndarray  # float32 [90] in sqrt(mW), 0 where an antenna is absent
-    # complex64 [90]: the first stream of one packet as the card gave it, for its phases. 0 for none.
+    # complex64 [90]: one packet's first stream as the card gave it, for its phases. 0 for none.
     csi: np.ndarray = field(default_factory=lambda: np.zeros(ROW_VALUES, np.complex64))
 
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
     ambients: tuple[Ambient, ...]
-    # By link, the ways in which a fan or the like stirs the empty room: orthonormal float32 [n, 90].
-    machines: dict[str, np.ndarray] = field(default_factory=dict)
+    # By link and stream (0 or 1), the ways in which a fan or the like stirs the empty room's
+    # pattern: orthonormal float32 [n, 90].
+    machines: dict[tuple[str, int], np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A calibration that the user asked for: it waits for 16 s of empty room, and says what stops it."""
+"""A calibration that the user asked for: it waits for an empty room, and says what stops it."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ class Calibration:
     def survey(
         self, history: History, links: np.ndarray, problem: str | None, sensitivity: float
     ) -> Baseline | None:
-        """`links` is bool [links], the usable ones. `problem` says why the room cannot be sensed."""
+        """`links` is bool [links], the usable ones. `problem` is why the room cannot be sensed."""
         elapsed_s = self._surveys * SURVEY_S  # the first survey began before the request
         self._surveys += 1
         if problem is None and (progress := min(elapsed_s / HISTORY_S, history.fullness)) < 1:
@@ -31,7 +31,7 @@ class Calibration:
             return None
         if problem is None:
             order = history.last()
-            shape = history.shape[:, order] * links[:, None]
+            shape = history.shape[:, order] * np.resize(links, len(history.shape))[:, None]
             baseline, moved = take_baseline(
                 self._names, history.amplitude[:, order], shape, sensitivity
             )

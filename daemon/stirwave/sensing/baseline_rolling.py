@@ -18,7 +18,7 @@ import numpy as np
 from stirwave.csi.shape import NO_SHAPE, SHAPE_COUNT
 from stirwave.features.rows import ROW_VALUES, to_db
 from stirwave.sensing.baseline import MAX_MACHINE_DIRECTIONS, Ambient, Baseline
-from stirwave.sensing.history import SURVEY_S, TINY, patterns, smooth_energy
+from stirwave.sensing.history import MAX_STREAMS, SURVEY_S, patterns, smooth_energy
 
 CHANGE_FLOOR = 0.1  # rms change of a pattern: about 0.9 dB
 QUEUE_SURVEYS = 8
@@ -67,8 +67,8 @@ class RollingBaseline:
         self._learned_at = np.full(size, _NEVER)
         self._now = self._vacant_at = self._disturbed_at = 0
         self._queue: deque[_Survey] = deque(maxlen=QUEUE_SURVEYS)
-        self._machines: dict[str, np.ndarray] = {}
-        self.machines = np.zeros((len(links), 0, ROW_VALUES), np.float32)
+        self._machines: dict[tuple[str, int], np.ndarray] = {}
+        self.machines = np.zeros((0, 0, ROW_VALUES), np.float32)  # [views, directions, 90]
 
     @property
     def queued(self) -> int:
@@ -96,11 +96,13 @@ class RollingBaseline:
     def adopt(self, baseline: Baseline, trusted: bool) -> None:
         """Replaces all that is known of the links in `baseline`."""
         ambients = [ambient for ambient in baseline.ambients if ambient.link in self._names]
-        for name in {ambient.link for ambient in ambients}:
+        names = {ambient.link for ambient in ambients}
+        for name in names:
             self._drop(self._names.index(name) * SHAPE_COUNT + np.arange(SHAPE_COUNT))
-            self._machines.pop(name, None)
-            if name in baseline.machines:
-                self._machines[name] = baseline.machines[name]
+        kept = {view: found for view, found in self._machines.items() if view[0] not in names}
+        self._machines = kept | {
+            v: found for v, found in baseline.machines.items() if v[0] in names
+        }
         for ambient in ambients:
             place = self._names.index(ambient.link) * SHAPE_COUNT + ambient.shape
             self._amplitude[place], self._db[place] = ambient.amplitude, to_db(ambient.amplitude)
@@ -110,9 +112,10 @@ class RollingBaseline:
         self._vacant_at = self._now
         self._queue.clear()
         depth = MAX_MACHINE_DIRECTIONS if self._machines else 0
-        self.machines = np.zeros((len(self._names), depth, ROW_VALUES), np.float32)
-        for name, directions in self._machines.items():
-            self.machines[self._names.index(name), : len(directions)] = directions
+        machines = np.zeros((MAX_STREAMS, len(self._names), depth, ROW_VALUES), np.float32)
+        for (name, stream), directions in self._machines.items():
+            machines[stream, self._names.index(name), : len(directions)] = directions
+        self.machines = np.concatenate(list(machines))
 
     def snapshot(self) -> Baseline | None:
         ambients = tuple(
@@ -163,13 +166,14 @@ class RollingBaseline:
         self._confirmed[oldest.places] = True
         return True
 
-    def disturb(self) -> None:
+    def disturb(self, clearly: bool) -> None:
         """Something has moved, so what is queued may hold a person."""
         self._queue.clear()
-        self._disturbed_at = self._now
+        if clearly:
+            self._disturbed_at = self._now
 
     def regret(self) -> None:
-        """Somebody is breathing who has not moved, so what was just learned holds them."""
+        """Somebody is breathing who has not come in, so what was just learned holds them."""
         self._queue.clear()
         self._drop(self._learned_at > max(self._disturbed_at, self._now - _REGRET_SURVEYS))
 
@@ -188,8 +192,8 @@ class RollingBaseline:
 
     def _take_in(self, survey: _Survey, chosen: np.ndarray) -> None:
         old, new = self._amplitude[survey.places], survey.amplitude
-        ratio = (np.vecdot(new, new) + TINY) / (np.vecdot(old, old) + TINY)
-        stepped = np.maximum(ratio, 1 / ratio) > _REPLACE_POWER_RATIO
+        powers = np.vecdot(old, old), np.vecdot(new, new)
+        stepped = np.maximum(*powers) > _REPLACE_POWER_RATIO * np.minimum(*powers)
         changed = self._change(survey) > _REPLACE_CHANGE
         rows = self._rows[survey.places] * _KEPT
         self._learned_at[survey.places[chosen & ((rows == 0) | changed)]] = self._now

@@ -23,13 +23,14 @@ _UNEXPLAINED_SHARE = 0.1
 def take_baseline(
     links: Sequence[str], amplitude: np.ndarray, shape: np.ndarray, sensitivity: float = 1.0
 ) -> tuple[Baseline, bool]:
-    """From rows [links, rows, 90] in time order. The flag says whether somebody moved in them."""
+    """From rows [views, rows, 90] in time order. The flag says whether somebody moved in them."""
     ambients, machines, moved = [], {}, False
-    for name, rows, shapes in zip(links, amplitude, shape, strict=True):
+    for view, (rows, shapes) in enumerate(zip(amplitude, shape, strict=True)):
+        stream, name = view // len(links), links[view % len(links)]
         heard = shapes != NO_SHAPE
         if not heard.any():
             continue
-        for key in np.unique(shapes[heard]).tolist():
+        for key in np.unique(shapes[heard]).tolist() if stream == 0 else ():
             ambients.append(Ambient(name, key, _typical_mean(rows[shapes == key])))
         pattern = patterns(rows[heard])
         stir = centred(pattern[None], shapes[None, heard])[0]
@@ -38,7 +39,7 @@ def take_baseline(
         if _is_moving(rest, pattern, sensitivity):
             moved = True
         elif len(directions):
-            machines[name] = directions
+            machines[name, stream] = directions
     return Baseline(tuple(ambients), machines), moved
 
 

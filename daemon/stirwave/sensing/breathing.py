@@ -1,8 +1,8 @@
-"""Breathing: a line between 9 and 36 a minute that stands clear of the spectrum on both sides.
+"""Breathing: a line between 10 and 36 a minute that stands clear of the spectrum on both sides.
 
 The last 16 s of patterns are cut down to their smooth part and rid of stray packets. They are then
-whitened by the covariance of their steps from row to row, which silences whatever is fast, such as
-a fan, and leaves noise with a known number of dimensions. An empty room's spectrum is flat or falls
+divided by the covariance of their second differences, which silences whatever is fast, such as a
+fan, and leaves noise with a known number of dimensions. An empty room's spectrum is flat or falls
 with frequency, so the log of a line's ratio to its higher side is about normal, with a deviation
 that follows from that number. Lines are sought in the newest spectrum, and in the mean of the
 spectra since the last motion, where faint breathing shows within a minute. A score over 1 is
@@ -19,10 +19,12 @@ from stirwave.features.rows import ROW_S
 from stirwave.sensing.history import (
     HISTORY_ROWS,
     HISTORY_S,
+    MIN_ROW_RATE_HZ,
     SURVEY_S,
     TINY,
     History,
     centred,
+    widened,
     without,
 )
 
@@ -31,7 +33,7 @@ LINE_DEVIATIONS = 5.0
 # An empty room has no line this loud, so such a line needs less proof, and casts doubt without any.
 LOUD_RMS, LOUD_DEVIATIONS = 0.015, 3.5
 _FREQUENCIES_HZ = np.arange(2, 28) / 32
-_BAND = np.flatnonzero((_FREQUENCIES_HZ > 0.15) & (_FREQUENCIES_HZ < 0.6))
+_BAND = np.flatnonzero((_FREQUENCIES_HZ > 0.18) & (_FREQUENCIES_HZ < 0.6))
 # From the edge of a line's own lobe to beyond a second sleeper's: [band, side, bins].
 _SIDES = (_BAND[:, None, None] + np.outer([-1, 1], np.arange(3, 8))).clip(0)
 _SMOOTH_TERMS = 13  # cosines across each antenna's subcarriers; the rest is mostly noise
@@ -77,7 +79,7 @@ class BreathingDetector:
 
     def forget(self) -> None:
         """Starts a new mean, because the room's people have moved."""
-        self._sum: np.ndarray | float = 0.0
+        self._sum = np.zeros((0, len(_FREQUENCIES_HZ)), np.float32)
         self._weight = 0.0
 
     def step(
@@ -88,16 +90,19 @@ class BreathingDetector:
         # Each spectrum counts alike, so that one slammed door cannot bury a minute of breathing.
         whitened /= whitened.mean(1, keepdims=True) + TINY
         deviations = self._deviations(whitened, np.sqrt(2 / dimensions)[:, None])
-        rms = np.sqrt(power[:, _BAND]) * sensitivity
+        weights = history.weights[:, None]
+        rms = np.sqrt(power[:, _BAND]) * weights * sensitivity**2
         loud = rms > LOUD_RMS
         needed = np.where(loud, LOUD_DEVIATIONS, LINE_DEVIATIONS)
-        scores = np.minimum(deviations / needed, rms / BREATHING_FLOOR)
-        return Breathing(float(scores[links].max(initial=0)), bool(loud[links].any()))
+        scores = np.minimum(deviations * weights / needed, rms / BREATHING_FLOOR)
+        heard = np.count_nonzero(history.shape, axis=1) >= MIN_ROW_RATE_HZ * HISTORY_S
+        usable = np.resize(links, len(heard)) & heard
+        return Breathing(float(scores[usable].max(initial=0)), bool(loud[usable].any()))
 
     def _deviations(self, spectrum: np.ndarray, spread: np.ndarray) -> np.ndarray:
-        """[links, band]. `spread` is the deviation of one spectrum's log prominence in noise."""
+        """[views, band]. `spread` is the deviation of one spectrum's log prominence in noise."""
         kept = 1 - SURVEY_S / _MEMORY_S
-        self._sum = self._sum * kept + spectrum
+        self._sum = widened(self._sum, len(spectrum)) * kept + spectrum
         self._weight = self._weight * kept + 1
         newest, mean = _log_prominence(np.stack([spectrum, self._sum])) / spread
         if mean.max() - newest.max() > _GONE_DEVIATIONS:
@@ -108,30 +113,37 @@ class BreathingDetector:
 
 
 def _even_series(history: History, machines: np.ndarray) -> np.ndarray:
-    """Smooth terms in time order, [links, rows, terms]. A gap or a stray repeats the row before."""
-    links = np.arange(len(history.shape))[:, None]
+    """Smooth terms in time order, [views, rows, terms]. Lines bridge gaps and strays."""
+    views = np.arange(len(history.shape))[:, None]
     heard = history.shape != NO_SHAPE
     counts = np.maximum(heard.sum(1, keepdims=True), 1)
-    terms = centred(history.pattern @ without(_TERMS, machines).mT, history.shape)
+    terms = centred(history.pattern @ without(_TERMS, machines[: len(views)]).mT, history.shape)
 
     energy = np.vecdot(terms, terms)
-    typical = np.sort(energy)[links, -((counts + 1) // 2)]
+    typical = np.sort(energy)[views, -((counts + 1) // 2)]
     order = history.last()
     kept = (heard & (energy <= _STRAY_ENERGY * typical))[:, order]
-    sources = np.where(kept, np.arange(HISTORY_ROWS), kept.argmax(1)[:, None])
-    return terms[links, order[np.maximum.accumulate(sources, 1)]]
+    rows = np.arange(HISTORY_ROWS)
+    before = np.maximum.accumulate(np.where(kept, rows, kept.argmax(1)[:, None]), 1)
+    later = np.where(kept, rows, before[:, -1:])[:, ::-1]
+    after = np.minimum.accumulate(later, 1)[:, ::-1]
+    share = ((rows - before) / np.maximum(after - before, 1)).astype(np.float32) * (after > before)
+    start = terms[views, order[before]]
+    return start + (terms[views, order[after]] - start) * share[..., None]
 
 
 def _spectra(series: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Power and whitened power, [links, frequencies], and the noise's dimensions, [links]."""
-    steps = series[:, 1:] - series[:, :-1]
+    """Power and whitened power, [views, frequencies], and the noise's dimensions, [views]."""
+    steps = np.diff(series, 2, axis=1)
     noise = steps.mT @ steps
     # A slow link has too few steps to estimate a covariance, so it leans towards white noise of
     # the level in the finest terms.
     variances = noise.diagonal(0, 1, 2)
     level = 2 * variances[:, _SMOOTH_TERMS - 1 :: _SMOOTH_TERMS].max(1) + 1e-4 * variances.max(1)
     ridge = (level + 1e-12)[:, None, None] * np.eye(len(_TERMS), dtype=np.float32)
-    whitening = np.linalg.inv(noise + ridge)
+    inverse = np.linalg.inv(noise + ridge)
+    # Twice over: whitening alone would leave a fan's slow part as loud as its noise allows.
+    whitening = inverse @ inverse * level[:, None, None]
     left = whitening @ noise
     dimensions = np.trace(left, 0, 1, 2) ** 2 / ((left * left.mT).sum((1, 2)) + TINY)
 

@@ -1,16 +1,23 @@
 """Motion: the channel keeps going where it has not been in the last 16 s.
 
-Each new row is compared with the most similar earlier row of its link and shape. Whatever repeats
+Each new row is compared with the most similar earlier row of its view and shape. Whatever repeats
 finds a close match: an empty room, a fan, steady breathing, a radio that flips between two filters.
 A moving body does not, and what is left over is smooth across subcarriers, which noise is not. That
-holds at any packet rate. A link's score is the median over its last rows, so stray packets and single
-steps, such as a change of channel, count for nothing. A score over 1 is motion.
+holds at any packet rate. A view's score is the median over its last rows, so stray packets and
+single steps, such as a change of channel, count for nothing. A score over 1 is motion.
 """
 
 import numpy as np
 
 from stirwave.csi.shape import NO_SHAPE
-from stirwave.sensing.history import HISTORY_ROWS, STEP_ROWS, History, smooth_energy, without
+from stirwave.sensing.history import (
+    HISTORY_ROWS,
+    STEP_ROWS,
+    History,
+    smooth_energy,
+    widened,
+    without,
+)
 
 # Rms change, as a share of the amplitude. A strong link also shows fainter things behind walls.
 MOTION_FLOOR = 0.015
@@ -38,20 +45,23 @@ def row_scores(
 
 
 class MotionDetector:
-    def __init__(self, links: int) -> None:
-        self._scores = np.full((links, _WINDOW_ROWS), -1.0)  # newest first; -1 for none
-        self._votes = np.full((links, 1), _MIN_VOTES)
-        self._links = np.arange(links)[:, None]
+    def __init__(self) -> None:
+        self._scores = np.zeros((0, _WINDOW_ROWS))  # newest first; -1 where a row has none
+        self._votes = np.zeros((0, 1), int)
 
-    def step(self, history: History, machines: np.ndarray, sensitivity: float) -> np.ndarray:
-        """Each link's score, [links], after the history's newest rows."""
+    def step(self, history: History, machines: np.ndarray, sensitivity: float) -> float:
+        """The best score of any view, after the history's newest rows."""
+        views = np.arange(len(history.shape))[:, None]
+        self._scores = widened(self._scores, len(views), -1)
+        self._votes = widened(self._votes, len(views), _MIN_VOTES)
+        machines = machines[: len(views)]
         new = history.newest
         pattern, shape = history.pattern[:, new], history.shape[:, new, None]
         old_enough = _OLD_ENOUGH[:, HISTORY_ROWS - new.start : 2 * HISTORY_ROWS - new.start]
         eligible = (shape == history.shape[:, None]) & old_enough
         closeness = pattern @ history.pattern.mT  # all patterns are equally long
         nearest = (closeness * eligible).argmax(2)
-        difference = without(pattern - history.pattern[self._links, nearest], machines)
+        difference = without(pattern - history.pattern[views, nearest], machines)
         scores = row_scores(difference, pattern, self._votes, sensitivity)
         scores[(shape[..., 0] == NO_SHAPE) | (eligible.sum(2) < _MIN_EARLIER_ROWS)] = -1
 
@@ -59,4 +69,4 @@ class MotionDetector:
         seen = (self._scores >= 0).cumsum(1)
         ranked = np.sort(np.maximum(self._scores, 0) * (seen <= _MAX_VOTERS))
         self._votes = np.maximum(np.minimum(seen[:, -1:], _MAX_VOTERS) // 2, _MIN_VOTES)
-        return ranked[self._links, -self._votes][:, 0]
+        return float((ranked[views, -self._votes][:, 0] * history.weights).max())

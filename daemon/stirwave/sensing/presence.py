@@ -1,9 +1,9 @@
 """Decides whether anybody is in the room, from motion, breathing and change.
 
 Any of the three makes the room occupied at once, and each holds it so for its own time, which is
-the hysteresis. Nobody leaves without moving, so breathing that merely fades holds for minutes, while
-motion that ends holds only until breathing would have shown. The room is vacant when every hold has
-run out and the links have been heard for long enough to know.
+the hysteresis. Nobody leaves without moving, so breathing that merely fades holds for minutes,
+while motion that ends holds only until breathing would have shown. The room is vacant when every
+hold has run out and the links have been heard for long enough to know.
 """
 
 import math
@@ -21,7 +21,9 @@ CLOSE_LISTEN_S = 60.0  # enough for faint breathing
 STILL_HOLD_S = 180.0
 MOTION_HOLD_S = 3.0
 _BREATH_PAUSE_S = 20.0
+_RESUME_S = 5.0
 CLEAR_MOTION = 2.0  # a weaker score may be deep breathing, or somebody behind a wall
+LISTENING = "listening for a person who keeps still"
 _MOTION_OVER_BREATHING = 1.5
 _KEEP_SCORE = 0.75
 _FAINT_CHANGE = 0.15
@@ -41,6 +43,7 @@ class Presence:
         self.forget()
         self._listening_s = math.inf
         self._listen_for_s = LISTEN_S
+        self._resumed_s = -math.inf
         self._vacant = False
 
     def forget(self) -> None:
@@ -59,6 +62,10 @@ class Presence:
         self._listening_s, self._vacant = t, False
         self._listen_for_s = CLOSE_LISTEN_S if closely else LISTEN_S
         self._motion_score, self._breathing, self._comparison = 0.0, Breathing(), Comparison()
+
+    def resume(self, t: float) -> None:
+        """After a brief outage, somebody who came in during it needs a moment to show."""
+        self._resumed_s = t
 
     def see_motion(self, t: float, score: float) -> bool:
         self._motion_score = score
@@ -100,8 +107,10 @@ class Presence:
             if self._vacant or t - self._listening_s >= listen_s:
                 state, reason = "vacant", "no sign of a person"
             else:
-                state, reason = "unknown", "listening for a person who keeps still"
+                state, reason = "unknown", LISTENING
         self._vacant = state == "vacant"
+        if self._vacant and t - self._resumed_s < _RESUME_S:
+            return "unknown", "listening again after an outage"
         return state, reason
 
     def _is_in_doubt(self) -> bool:

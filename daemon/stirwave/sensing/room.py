@@ -19,13 +19,19 @@ from stirwave.sensing.baseline_rolling import (
     RollingBaseline,
 )
 from stirwave.sensing.breathing import Breathing, BreathingDetector
-from stirwave.sensing.history import HISTORY_S, STEP_ROWS, SURVEY_ROWS, History
+from stirwave.sensing.history import (
+    HISTORY_S,
+    MIN_ROW_RATE_HZ,
+    STEP_ROWS,
+    SURVEY_ROWS,
+    History,
+    join_views,
+)
 from stirwave.sensing.motion import MotionDetector
-from stirwave.sensing.presence import Presence, PresenceSettings
+from stirwave.sensing.presence import LISTENING, Presence, PresenceSettings
 
-MIN_ROW_RATE_HZ = 2
 SILENT_AFTER_S = 3.0
-BRIEF_OUTAGE_S = 8.0  # after one, the room is taken to be as it was
+BRIEF_OUTAGE_S = 8.0  # after a longer one, listening starts afresh
 _SILENT = "no link is delivering packets"
 _CHECKING = BaselineStatus("checking", 0, "comparing the saved baseline with the room")
 
@@ -58,7 +64,7 @@ class Room:
         self._heard_s = np.full(len(self._names), -math.inf)
         self._usable = np.zeros(len(self._names), bool)
         self._sensed_s = -math.inf
-        self._sensed_state: Occupancy = "unknown"
+        self._last_known: Occupancy = "unknown"
         self._problem: str | None = None  # why the room cannot be sensed
         self._start_history()
 
@@ -68,42 +74,36 @@ class Room:
         return round(self._presence.score, 3)
 
     def step(self, block: Block, rows: Rows, alive: np.ndarray) -> list[Event]:
+        t = block.end_s
+        if self._reason in ("", _SILENT) and not self._rows and not rows.shape.any():
+            # Steps count from the first packet, so that a daemon and a replay judge the same rows.
+            return self._report_silence(t)
         self._rows.append(rows)
         if len(self._rows) * ROWS_PER_BLOCK < STEP_ROWS:
-            return []
-        t = block.end_s
-        amplitude = np.concatenate([rows.amplitude for rows in self._rows], 1)
-        shape = np.concatenate([rows.shape for rows in self._rows], 1)
+            return [] if self._reason else self._report(t, "unknown", LISTENING, motion=False)
+        amplitude, shape = join_views(self._rows)
         self._rows = []
-        self._heard_s[shape.any(1)] = t
+        self._heard_s[shape[: len(alive)].any(1)] = t
         heard = alive & (self._heard_s > t - SILENT_AFTER_S)
         if not heard.any():
             return self._report_silence(t)
-        if t - self._sensed_s > BRIEF_OUTAGE_S:
-            self._start_listening(block.start_s)
-        self._sensed_s = t
 
+        self._bridge_outage(block)
         self._history.append(amplitude, shape)
-        scores = self._motion.step(
-            self._history, self._baseline.machines, self.settings.sensitivity
-        )
-        if self._presence.see_motion(t, float(scores.max())):
-            self._baseline.disturb()
-        if self._presence.is_moving_clearly(t):
-            self._breathing.forget()
+        self._look_for_motion(t)
         self._baseline.note_packets(block.csi[:, 0, 0], block.shape[:, 0])
-        surveying = self._history.written % SURVEY_ROWS == 0
-        comparison = self._survey(t, heard) if surveying else None
+        comparison = None if self._history.written % SURVEY_ROWS else self._survey(t, heard)
         state, reason = self._presence.decide(t, self.settings.vacant_after_s)
         if state != "occupied" and self._problem is not None:
             state, reason = "unknown", self._problem
-        self._sensed_state = state
+        if state != "unknown":
+            self._last_known = state
         if comparison is not None:
             self._tend_baseline(state, comparison)
         return self._report(t, state, reason, self._presence.is_moving(t))
 
     def interrupt(self, t: float) -> list[Event]:
-        """Ends a segment. That says nothing of the room: the next block shows how long the gap was."""
+        """Ends a segment, which says nothing of the room. The next block shows the gap."""
         self._rows = []
         return []
 
@@ -130,27 +130,37 @@ class Room:
 
     def _start_history(self) -> None:
         self._history = History(len(self._names))
-        self._motion = MotionDetector(len(self._names))
+        self._motion = MotionDetector()
         self._breathing = BreathingDetector()
 
-    def _start_listening(self, t: float) -> None:
-        self._start_history()
-        self._problem = None
-        self._presence.start_listening(t, closely=self._sensed_state == "occupied")
-        self._baseline.lose_sight(was_vacant=self._sensed_state == "vacant")
+    def _bridge_outage(self, block: Block) -> None:
+        gap_s, self._sensed_s = block.end_s - self._sensed_s, block.end_s
+        if gap_s > BRIEF_OUTAGE_S:
+            self._start_history()
+            self._problem = None
+            self._presence.start_listening(block.start_s, closely=self._last_known == "occupied")
+            self._baseline.lose_sight(was_vacant=self._last_known == "vacant")
+        elif gap_s > SILENT_AFTER_S or self._reason == _SILENT:
+            self._presence.resume(block.end_s)
+
+    def _look_for_motion(self, t: float) -> None:
+        score = self._motion.step(self._history, self._baseline.machines, self.settings.sensitivity)
+        if self._presence.see_motion(t, score):
+            self._baseline.disturb(clearly=self._presence.is_moving_clearly(t))
+        if self._presence.is_moving_clearly(t):
+            self._breathing.forget()
 
     def _survey(self, t: float, heard: np.ndarray) -> Comparison:
         history, sensitivity = self._history, self.settings.sensitivity
-        rates_hz = (history.shape != NO_SHAPE).sum(1) / (HISTORY_S * history.fullness)
+        amplitude, shape = history.amplitude[: len(heard)], history.shape[: len(heard)]
+        rates_hz = (shape != NO_SHAPE).sum(1) / (HISTORY_S * history.fullness)
         self._usable = heard & (rates_hz >= MIN_ROW_RATE_HZ)
         self._problem = _coverage_problem(self._usable, self._heard_s > -math.inf)
 
         rows = history.last(SURVEY_ROWS)
-        comparison = self._baseline.survey(
-            history.amplitude[:, rows], history.shape[:, rows], sensitivity
-        )
+        comparison = self._baseline.survey(amplitude[:, rows], shape[:, rows], sensitivity)
         if self._presence.see_change(t, comparison):
-            self._baseline.disturb()
+            self._baseline.disturb(clearly=True)
         breathing = Breathing()
         if history.fullness == 1 and not self._presence.is_moving_clearly(t):
             breathing = self._breathing.step(
@@ -173,7 +183,7 @@ class Room:
             self._baseline.adopt(baseline, trusted=True)
             self._presence.forget()
             self._breathing.forget()
-            self._motion = MotionDetector(len(self._names))
+            self._motion = MotionDetector()
         if self._status.state in ("ready", "failed"):
             self._calibration = None
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from stirwave.csi.block import BLOCK_S, Block
 from stirwave.csi.shape import NO_SHAPE, SHAPE_COUNT
@@ -16,6 +16,7 @@ from stirwave.layout import Layout, Name
 from stirwave.schema import Schema, describe_problem
 from stirwave.sensing.baseline import MAX_MACHINE_DIRECTIONS, Ambient, Baseline
 from stirwave.sensing.baseline_taking import take_baseline
+from stirwave.sensing.history import MAX_STREAMS, join_views
 from stirwave.storage.atomic import atomic_write
 from stirwave.storage.playback import take_blocks
 from stirwave.storage.takes import Take
@@ -56,17 +57,32 @@ class _StoredAmbient(Schema):
         return Ambient(self.link, self.shape, np.array(self.amplitude, np.float32), csi)
 
 
+class _StoredMachine(Schema):
+    link: Name
+    stream: int = Field(ge=0, lt=MAX_STREAMS)
+    directions: list[_Direction] = Field(min_length=1, max_length=MAX_MACHINE_DIRECTIONS)
+
+    @model_validator(mode="after")
+    def _check_orthonormal(self) -> Self:
+        if not np.allclose(
+            np.inner(self.directions, self.directions), np.eye(len(self.directions)), atol=0.01
+        ):
+            raise ValueError("the directions are not orthonormal")
+        return self
+
+
 class _StoredBaseline(Schema):
     version: int = Field(ge=1)
     ambients: list[_StoredAmbient]
-    machines: dict[
-        Name, Annotated[list[_Direction], Field(min_length=1, max_length=MAX_MACHINE_DIRECTIONS)]
-    ]
+    machines: list[_StoredMachine]
 
 
 def baseline_to_bytes(baseline: Baseline) -> bytes:
     ambients = [_StoredAmbient.of(ambient) for ambient in baseline.ambients]
-    machines = {link: directions.tolist() for link, directions in baseline.machines.items()}
+    machines = [
+        _StoredMachine(link=link, stream=stream, directions=directions.tolist())
+        for (link, stream), directions in baseline.machines.items()
+    ]
     stored = _StoredBaseline(version=VERSION, ambients=ambients, machines=machines)
     return stored.model_dump_json().encode()
 
@@ -79,9 +95,7 @@ def baseline_from_bytes(data: bytes, source: str = "the baseline") -> Baseline:
         stored = _StoredBaseline.model_validate_json(data)
     except ValidationError as error:
         raise UserError(f"{source} is damaged: {describe_problem(error)}") from error
-    machines = {link: np.array(rows, np.float32) for link, rows in stored.machines.items()}
-    if not all(np.allclose(m @ m.T, np.eye(len(m)), atol=0.01) for m in machines.values()):
-        raise UserError(f"{source} is damaged: machines: the directions are not orthonormal")
+    machines = {(m.link, m.stream): np.array(m.directions, np.float32) for m in stored.machines}
     return Baseline(tuple(each.ambient() for each in stored.ambients), machines)
 
 
@@ -110,8 +124,6 @@ def baseline_from_take(take: Take, layout: Layout) -> Baseline:
             packets[name, int(block.shape[link, 0])] = block.csi[link, 0, 0].flatten()
     if not any(row.shape.any() for row in rows):
         raise UserError("the baseline take has no usable packet")
-    amplitude = np.concatenate([row.amplitude for row in rows], 1)
-    shape = np.concatenate([row.shape for row in rows], 1)
-    baseline, _ = take_baseline(layout.link_names, amplitude, shape)
+    baseline, _ = take_baseline(layout.link_names, *join_views(rows))
     ambients = (replace(a, csi=packets.get((a.link, a.shape), a.csi)) for a in baseline.ambients)
     return replace(baseline, ambients=tuple(ambients))

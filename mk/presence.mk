@@ -1,0 +1,7 @@
+.PHONY: accuracy-presence
+
+accuracy: accuracy-presence
+
+# About 20 minutes on one core.
+accuracy-presence: .venv/.dev
+	$(BIN)/python -m benchmarks.presence $(ARGS)
