@@ -13,7 +13,7 @@ from stirwave.events import BaselineEvent
 from stirwave.ingest.requests import CalibrateRequest
 from stirwave.outputs import hub
 from stirwave.sensing.spectra import LatestSpectra
-from stirwave.simulator import demo_scene
+from stirwave.simulator import Scene, demo_scene, single_link, write_take
 from tests.live import STIRWAVE, free_ports, wait_for
 from tests.outputs.broker import program
 from tests.outputs.rig import (
@@ -60,24 +60,22 @@ def page(browser):
 
 
 @contextmanager
-def demo(port):
-    command = [STIRWAVE, "demo", "--port", str(port)]
+def serving(*arguments):
+    """Runs a command, and gives the address that it prints."""
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, text=True, **pipes) as process:
+    with subprocess.Popen([STIRWAVE, *map(str, arguments)], text=True, **pipes) as process:
         try:
-            assert any(f"127.0.0.1:{port}" in line for line in process.stderr)
-            yield
+            yield next(url[0] for line in process.stderr if (url := re.search(r"http:\S+", line)))
         finally:
             process.terminate()
 
 
 def test_the_demo_shows_a_gesture_in_the_right_cell_calibrates_and_comes_back(page):
     port = free_ports(1)
-    url = f"http://127.0.0.1:{port}"
     scene = demo_scene()
     first = scene.gestures(60)[0]
     (cell,) = scene.cells_at(first.start_s)
-    with demo(port):
+    with serving("demo", "--port", port) as url:
         page.goto(url)
         expect(page.locator("#simulated")).to_be_visible()
         expect(page.locator("#gestures .label").last).to_have_text(first.label)
@@ -91,10 +89,19 @@ def test_the_demo_shows_a_gesture_in_the_right_cell_calibrates_and_comes_back(pa
         assert Client(url).state().baseline.t > before.t
     expect(page.locator("#stale")).to_be_visible()
     expect(page.locator("#presence-state")).to_have_text("Unknown")
-    with demo(port):
+    with serving("demo", "--port", port):
         expect(page.locator("#connection")).to_have_text("Live")
         expect(page.locator("#stale")).to_be_hidden()
         expect(page.locator("#gestures li")).to_have_count(0)
+
+
+def test_a_replay_says_so_and_offers_no_button(page, tmp_path):
+    write_take(Scene(single_link(rate_hz=20)), tmp_path / "take", 200)
+    with serving("replay", tmp_path / "take", "--web") as url:
+        page.goto(url)
+        expect(page.locator("#connection")).to_have_text("Replay")
+        expect(page.locator("#links-summary")).to_have_text("1 of 1 healthy")
+        expect(page.locator("#calibrate")).to_be_hidden()
 
 
 def test_names_stay_text_and_fit_a_phone(page):

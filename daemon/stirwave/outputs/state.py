@@ -77,7 +77,6 @@ def describe_site(
     name: str,
     layout: Layout,
     models: Sequence[BoundModel] = (),
-    *,
     simulated: bool = False,
     path: Path | None = None,
 ) -> SiteInfo:
