@@ -17,6 +17,8 @@ from stirwave_collector import wire
 
 _QUEUED_MESSAGES = 16  # for each collector; beyond it, TCP holds that collector back
 _ZAP_ADDRESS = "inproc://zeromq.zap.01"
+# Plain numbers, since arithmetic on pyzmq's enumerations costs as much as a send.
+_AT_ONCE, _AT_ONCE_WITH_MORE = int(zmq.NOBLOCK), int(zmq.NOBLOCK | zmq.SNDMORE)
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Listener:
 
     def receive(self) -> Envelope | None:
         try:
-            route = self._router.recv(zmq.NOBLOCK)
+            route = self._router.recv(_AT_ONCE)
         except zmq.Again:
             return None
         frame = self._router.recv(copy=False)
@@ -74,10 +76,10 @@ class Listener:
     def send(self, route: bytes, message: wire.Message) -> bool:
         """Never blocks. False says that the connection has gone."""
         try:
-            self._router.send(route, zmq.NOBLOCK | zmq.SNDMORE)
+            self._router.send(route, _AT_ONCE_WITH_MORE)
         except zmq.ZMQError as error:
             return error.errno != zmq.EHOSTUNREACH
-        self._router.send(wire.pack(message), zmq.NOBLOCK)
+        self._router.send(wire.pack(message), _AT_ONCE)
         return True
 
     def close(self) -> None:

@@ -6,7 +6,6 @@ packets arrive, so that neither its start nor its end reads as loss. Loss is the
 site's rate or, with no such rate, what the driver counted and we did not get.
 """
 
-from collections import Counter
 from typing import Literal
 
 import numpy as np
@@ -41,8 +40,7 @@ class LinkHealth:
         self._notes = [""] * links
         self._blocks = 0
         self._heard_at, self._born_at, self._zeros_at = np.zeros((3, links), int)  # block numbers
-        # Running totals of usable and of missed packets, for the last blocks.
-        self._totals = np.zeros((_WINDOW_BLOCKS + 1, 2, links), int)
+        self._packets = np.zeros((_WINDOW_BLOCKS, 2, links), int)  # a ring: usable, and missed
         self._counter = np.zeros(links, np.uint16)
         self._patience_s = np.full(links, SILENT_AFTER_S)
         self._is_sure = np.zeros(links, bool)
@@ -52,53 +50,54 @@ class LinkHealth:
         self._notes[link] = reason
 
     def step(self, block: Block) -> list[LinkEvent]:
-        usable = np.count_nonzero(block.shape, axis=1)
-        heard = usable > 0
-        totals = self._totals[self._blocks % len(self._totals)] + (usable, self._missed(block))
         self._blocks += 1
-        self._totals[self._blocks % len(self._totals)] = totals
+        usable, missed = self._packets[self._blocks % _WINDOW_BLOCKS]
+        usable[:] = (block.shape != NO_SHAPE).sum(1)
+        missed[:] = self._missed(block)
+        heard = usable > 0
         self._heard_at[heard] = self._blocks
+        is_due = self._blocks % _JUDGED_BLOCKS == 0
+        if not is_due and (heard & self.alive).all():
+            return []
+
+        is_sample = block.shape[:, 0] != NO_SHAPE
+        np.copyto(self.rss_mw, block.rss_mw[:, 0], where=is_sample)
+        np.copyto(self.shape, block.shape[:, 0], where=is_sample)
         self._zeros_at[block.counts > usable] = self._blocks
         self._born_at[heard & ~self.alive] = self._blocks
-        self._measure(totals, heard, block)
-
         quiet_s = (self._blocks - self._heard_at) * BLOCK_S
         was_alive, self.alive = self.alive, (self.alive | heard) & (quiet_s < self._patience_s)
-        if self._blocks % _JUDGED_BLOCKS and not (was_alive > self.alive).any():
+        if not (is_due or (was_alive > self.alive).any()):
             return []
+        self._measure()
         events = (self._judge(link, block.end_s) for link in range(len(usable)))
         return [event for event in events if event]
 
-    def _missed(self, block: Block) -> np.ndarray:
-        """Gaps in the driver's counter, which tell nothing where senders share a card."""
+    def _missed(self, block: Block) -> np.ndarray | int:
+        """Gaps in the driver's counter, which tell nothing where a link takes one sender of several."""
         links = self.layout.links
         if all(link.rate_hz or link.sender for link in links):
-            return np.zeros(len(links), int)
+            return 0
         counters = np.concatenate([self._counter[:, None], block.counter], 1)
         steps = counters[:, 1:] - counters[:, :-1]
         self._counter = counters[np.arange(len(links)), block.counts]
         is_gap = (block.shape != NO_SHAPE) & (steps > 1) & (steps <= _LONGEST_COUNTER_STEP)
-        hosts = Counter(link.collector_name for link in links)
-        is_alone = [hosts[link.collector_name] == 1 and not link.sender for link in links]
-        return ((steps - 1) * is_gap).sum(1, dtype=int) * is_alone
+        return (steps - 1).sum(1, dtype=int, where=is_gap) * [not link.sender for link in links]
 
-    def _measure(self, totals: np.ndarray, heard: np.ndarray, block: Block) -> None:
-        # The block in which a link came alive may be only part full, and is left out.
-        blocks = np.minimum(self._blocks - self._born_at, _WINDOW_BLOCKS)
-        links = np.flatnonzero(heard & (blocks > 0))
-        before = self._totals[(self._blocks - blocks[links]) % len(self._totals), :, links]
-        usable, missed = totals[:, links] - before.T
-        span_s = blocks[links] * BLOCK_S
-        nominal = np.array([link.rate_hz or 0 for link in self.layout.links])[links] * span_s
-        expected = np.where(nominal > 0, nominal, usable + missed)
-        self.rate_hz[links] = usable / span_s
-        self.loss[links] = np.maximum(0, 1 - usable / expected)
+    def _measure(self) -> None:
+        """The blocks in which a link came alive or fell quiet may be part full, and are left out."""
+        numbers = self._blocks - (self._blocks - np.arange(_WINDOW_BLOCKS)) % _WINDOW_BLOCKS
+        is_whole = (numbers[:, None] > self._born_at) & (numbers[:, None] < self._heard_at)
+        usable, missed = (self._packets * is_whole[:, None]).sum(0)
+        span_s = np.maximum(is_whole.sum(0), 1) * BLOCK_S
+        nominal = np.array([link.rate_hz or 0 for link in self.layout.links]) * span_s
+        expected = np.where(nominal > 0, nominal, np.maximum(usable + missed, 1))
+        self.rate_hz = usable / span_s * self.alive
+        self.loss = np.where(self.alive, np.maximum(0, 1 - usable / expected), 1)
         # A few packets, or a few bursts of them, can fall short by chance.
-        self._is_sure[links] = expected - usable > 3 * np.sqrt(expected)
-        patience_s = _SILENT_PACKETS * span_s / usable
-        self._patience_s[links] = patience_s.clip(SILENT_AFTER_S, _LONGEST_PATIENCE_S)
-        np.copyto(self.rss_mw, block.rss_mw[:, 0], where=block.shape[:, 0] != NO_SHAPE)
-        np.copyto(self.shape, block.shape[:, 0], where=block.shape[:, 0] != NO_SHAPE)
+        self._is_sure = expected - usable > 3 * np.sqrt(expected)
+        patience_s = _SILENT_PACKETS * span_s / np.maximum(usable, 1)
+        self._patience_s = patience_s.clip(SILENT_AFTER_S, _LONGEST_PATIENCE_S)
 
     def _judge(self, link: int, t: float) -> LinkEvent | None:
         verdict = self._verdict(link)
@@ -117,7 +116,6 @@ class LinkHealth:
     def _verdict(self, link: int) -> tuple[State, str] | None:
         note = self._notes[link]
         if not self.alive[link]:
-            self.rate_hz[link], self.loss[link] = 0, 1
             if self._blocks * BLOCK_S < SILENT_AFTER_S:
                 return None
             zeros_at = self._zeros_at[link]
