@@ -74,7 +74,7 @@ class LinkHealth:
         return [event for event in events if event]
 
     def _missed(self, block: Block) -> np.ndarray | int:
-        """Gaps in the driver's counter, which tell nothing where a link takes one sender of several."""
+        """Gaps in the driver's counter, which tell nothing where a link picks one sender."""
         links = self.layout.links
         if all(link.rate_hz or link.sender for link in links):
             return 0
@@ -85,7 +85,7 @@ class LinkHealth:
         return (steps - 1).sum(1, dtype=int, where=is_gap) * [not link.sender for link in links]
 
     def _measure(self) -> None:
-        """The blocks in which a link came alive or fell quiet may be part full, and are left out."""
+        """The blocks in which a link began or fell quiet may be part full, and are left out."""
         numbers = self._blocks - (self._blocks - np.arange(_WINDOW_BLOCKS)) % _WINDOW_BLOCKS
         is_whole = (numbers[:, None] > self._born_at) & (numbers[:, None] < self._heard_at)
         usable, missed = (self._packets * is_whole[:, None]).sum(0)
