@@ -27,7 +27,7 @@ FRAMES_PER_BLOCK = SLOTS_PER_BLOCK // _HOP
 
 class DopplerSettings(Schema):
     window: int = Field(125, ge=15, le=1000)  # in samples at 1000 a second
-    memory_s: float = Field(0.3, gt=0, le=60)  # time constant of the principal direction
+    memory_s: float = Field(2.0, gt=0, le=60)  # time constant of the principal direction
 
 
 class DopplerStream:

@@ -40,14 +40,15 @@ def bystander_scenes(
     rng = np.random.default_rng([seed, 2])
     for _ in range(count):
         channel, sender_m = int(rng.choice([6, 6, 64])), (0.0, 0.0)
+        scene_hz = min(rate_hz * rng.choice([1, 1, 0.5, 0.4]), _FASTEST_HZ)
         placed = []
         for link in links:
-            guess = {"rate_hz": min(rate_hz, _FASTEST_HZ), "channel": link.channel or channel}
+            guess = {"rate_hz": scene_hz, "channel": link.channel or channel}
             if not link.is_placed:
                 guess |= {"tx_m": sender_m, "rx_m": tuple(rng.uniform((1.5, -2), (4, 2)).tolist())}
             placed.append(link.model_copy(update=guess))
         scene_seed, room_seed = rng.integers(1 << 31, size=2).tolist()
-        radio = Radio(streams=streams)
+        radio = Radio(streams=streams, snr_db=rng.uniform(20, 35), jitter=rng.uniform(0, 0.5))
         scene = Scene(Layout(links=tuple(placed)), scene_seed, radio=radio, room_seed=room_seed)
         for _ in range(rng.choice([1, 1, 1, 2, 3])):
             person = scene.add_person().place(scene.room.random_spot(rng)).stand(1)

@@ -1,5 +1,6 @@
 """Training clips: takes as a model's input, kept on disk so that memory does not grow with them."""
 
+import itertools
 import os
 import tempfile
 import weakref
@@ -84,9 +85,9 @@ def cut_take(
             yield cut(first, stop, label, ((start - first) / rate_hz, (end - first) / rate_hz))
     for first, stop in zip(ends, starts, strict=True):
         if stop - first > (3 * margin if spans else 0):
-            first, stop = first + (margin // 2 if first else 0), stop
+            first += margin // 2 if first else 0
             edges = np.linspace(first, stop, (stop - first) // longest + 2).astype(int).tolist()
-            for piece in zip(edges, edges[1:], strict=False):
+            for piece in itertools.pairwise(edges):
                 yield cut(*piece, NO_GESTURE, None)
 
 

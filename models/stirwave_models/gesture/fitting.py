@@ -21,7 +21,7 @@ from stirwave_models.options import Run
 GESTURES_PER_BATCH = 24
 _LENGTH_MULTIPLE = 128  # few distinct lengths let PyTorch reuse its convolution plans
 _FEW_TAKES = 500
-_LEAST_STEPS_PER_EPOCH = 20
+_LEAST_STEPS_PER_EPOCH = 50
 _VALIDATION_GESTURES = 480
 _LEARNING_RATE, _ADAPTING_RATE = 6e-3, 6e-4
 _OTHER_SHARE = 0.4
@@ -37,7 +37,7 @@ def default_steps(gestures: int, adapting: bool) -> int:
 
 
 def validation_streams(clips: Sequence[Clip], others: Sequence[Clip], seed: int) -> list[Stream]:
-    """Mildly varied, and repeated if they are few, so that a handful of takes gives a steady figure."""
+    """Mildly varied, and repeated, so that a handful of takes gives a steady figure."""
     composer, rng = Composer(clips, others, 0.2, _OTHER_SHARE), np.random.default_rng([seed, 1])
     if not composer.gestures:
         return []

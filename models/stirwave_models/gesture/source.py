@@ -1,4 +1,4 @@
-"""What a gesture model can be trained from: takes of raw logs, or takes that are already spectra."""
+"""What a gesture model is trained from: takes of raw logs, or takes that are already spectra."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

@@ -37,7 +37,7 @@ class Stream:
         return np.arange(STEP_FRAMES - 1, count, STEP_FRAMES) / BAND_RATE_HZ
 
     def targets(self, labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """By step: the label or -1; whether a gesture just ended, or -1; the time since its ends."""
+        """By step: the label, whether a gesture just ended (-1: either), and how long ago."""
         t = self.times()
         label, ended = np.full(len(t), -1), np.zeros(len(t), np.float32)
         since_s = np.zeros((len(t), 2), np.float32)
@@ -70,7 +70,7 @@ class Composer:
         for index in chosen:
             clip = self.gestures[index]
             frames, start, end, quiet = self._perform(rng, clip)
-            motions.append(frames[int(start) : int(end) + 1])
+            motions.append(_without_noise(frames[int(start) : int(end) + 1], quiet))
             if rng.random() < self._other_share:
                 pieces += self._something_else(rng, motions[-4:], quiet, clip.is_measured)
             pieces += _pause(rng, quiet, clip.is_measured)
@@ -139,8 +139,13 @@ class Composer:
         kind, links = rng.random(), quiet.shape[1]
         if kind < 0.1:
             cut = motions[-1][: int(len(motions[-1]) * rng.uniform(0.1, 0.4)) + 1]
-            return [_repeat(rng, quiet, 20), cut, _gap(rng, quiet, 15)]
-        if kind < 0.6 and self._others:
+            return [
+                _repeat(rng, quiet, 20),
+                cut + _repeat(rng, quiet, len(cut)),
+                _gap(rng, quiet, 15),
+            ]
+        is_recorded = kind < 0.55 and self._others
+        if is_recorded:
             group = self._others[rng.integers(len(self._others))]
             frames = group[rng.integers(len(group))].read(rng)
             first = int(rng.integers(max(1, len(frames) - 150)))
@@ -154,9 +159,9 @@ class Composer:
                 frames = variations.mingle(rng, motions, int(longest + rng.integers(25, 110)))
             else:
                 frames = variations.draw_out(rng, motions[-1], int(rng.integers(30, 110)))
-            gain = np.exp(rng.uniform(-1, 3) + rng.normal(0, 0.3, links))
+            gain = np.exp(rng.uniform(-1, 2.5) + rng.normal(0, 0.3, links))
             frames = variations.rescale(frames, np.exp(rng.uniform(-0.3, 0.9)), gain)
-        if rng.random() < 0.7 or not measured:
+        if rng.random() < 0.7 or not is_recorded:
             frames += _repeat(rng, quiet, len(frames)) * (frames[..., :1] > 0)
         return [*_pause(rng, quiet, measured), frames, _repeat(rng, quiet, int(rng.integers(25)))]
 
@@ -179,6 +184,14 @@ def _surround(
     frames[before : before + count] += variations.fade(gesture, int(rng.integers(4)))
     frames *= np.float32(10 ** rng.uniform(-4.5, -1))
     return frames[:-25], before, before + count - 1, frames[-25:]
+
+
+def _without_noise(frames: np.ndarray, quiet: np.ndarray) -> np.ndarray:
+    """So that a scrap can be made louder without its noise giving it away."""
+    motion = frames.copy()
+    bands = motion[..., :BANDS]
+    np.maximum(bands - quiet[..., :BANDS].mean(0), 0.05 * bands, out=bands)
+    return motion
 
 
 def _pause(rng: np.random.Generator, quiet: np.ndarray, measured: bool) -> list[np.ndarray]:

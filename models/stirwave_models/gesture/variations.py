@@ -24,7 +24,7 @@ def smooth_noise(rng: np.random.Generator, frames: int, every: float) -> np.ndar
 def bent_positions(
     rng: np.random.Generator, first: float, last: float, stride: float, bend: float
 ) -> np.ndarray:
-    """Rising positions from `first` to `last`, about `stride` apart, quicker here and slower there."""
+    """Rising positions from `first` to `last`, about `stride` apart, at an uneven pace."""
     frames = max(2, round((last - first) / stride) + 1)
     walk = np.exp(bend * smooth_noise(rng, frames, _BEND_S * BAND_RATE_HZ)).cumsum()
     return first + (walk - walk[0]) * ((last - first) / (walk[-1] - walk[0]))
