@@ -71,7 +71,7 @@ def parse_setting(name: str, text: str) -> Any:
     setting = SETTINGS[name]
     allowed = setting.metadata["allowed"]
     try:
-        value = type(setting.default)(text)  # type: ignore[call-arg]
+        value = type(setting.default)(text)  # type: ignore[misc]
     except ValueError:
         raise CollectorError(f"{name} must be a number, not {text!r}") from None
     if isinstance(allowed, tuple) and not allowed[0] <= value <= allowed[1]:

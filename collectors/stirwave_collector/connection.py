@@ -35,7 +35,7 @@ class ConnectionEnded(Exception):
 class Connection:
     def __init__(self, config: HostConfig) -> None:
         self._address = config.daemon
-        self._socket = zmq.Context.instance().socket(zmq.DEALER)
+        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
         self._socket.linger = 0
         self._socket.reconnect_ivl = -1
         self._socket.maxmsgsize = wire.MAX_MESSAGE_BYTES

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
+import os
 import queue
 import signal
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -30,7 +31,7 @@ class QuietLog(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         line, now_s = record.getMessage(), time.monotonic()
-        written_s, repeats = self._recent.pop(line, (-REPEAT_AFTER_S + now_s - 1, 0))
+        written_s, repeats = self._recent.pop(line, (-math.inf, 0))
         if now_s - written_s < REPEAT_AFTER_S:
             self._recent[line] = written_s, repeats + 1
             return
@@ -48,8 +49,9 @@ class QuietLog(logging.Handler):
 
     def _write(self) -> None:
         while (line := self._lines.get()) is not None:
+            # Not through sys.stderr: a thread that is stuck in it would abort Python at exit.
             with contextlib.suppress(OSError):
-                print(line, file=sys.stderr, flush=True)
+                os.write(2, f"{line}\n".encode(errors="replace"))
 
 
 @contextlib.contextmanager

@@ -71,14 +71,14 @@ def test_no_module_needs_what_an_old_host_lacks():
     assert not {"numpy", "pydantic", "stirwave"} & set(loaded)
 
 
-def test_a_repeated_line_is_counted_instead(capsys, monkeypatch):
+def test_a_repeated_line_is_counted_instead(capfd, monkeypatch):
     log = logging.getLogger("stirwave_collector.test")
     with service.logging_to_stderr(logging.INFO):
         for _ in range(1000):
             log.warning("again")
         monkeypatch.setattr(service, "REPEAT_AFTER_S", 0)
         log.warning("again")
-    assert capsys.readouterr().err.splitlines() == ["again", "again (and 999 times before)"]
+    assert capfd.readouterr().err.splitlines() == ["again", "again (and 999 times before)"]
 
 
 def test_a_log_that_nobody_reads_holds_nothing_up():
@@ -92,4 +92,4 @@ def test_a_log_that_nobody_reads_holds_nothing_up():
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:
         assert process.stdout.readline() == b"done\n"
-        process.kill()
+        assert process.wait() == 0
