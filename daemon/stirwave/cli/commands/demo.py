@@ -12,7 +12,8 @@ import typer
 
 from stirwave.cli.console import JsonOption
 
-_COLLECTORS_START_S = 1.5
+_LONGEST_LEAD_S = 8
+_LONGEST_PAUSE_S = 2.5  # collectors give up on a daemon after 3 s
 _AWAY_S = 45
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Sense a simulated room through nine real collector processes and the daemon."""
+    began_s = time.monotonic()
     from stirwave.ingest.console import foreground_daemon
     from stirwave.ingest.demo import demo_site, simulated_collectors
     from stirwave.simulator import demo_scene
@@ -45,8 +47,9 @@ def demo(
         ):
             signal.signal(signal.SIGHUP, lambda *_: daemon.stop())  # its terminal has closed
             options = [["--name", name, "--daemon", daemon.address] for name in site.link_names]
-            start_s = time.time() + _COLLECTORS_START_S
-            hosts.enter_context(simulated_collectors(scene, options, start_s))
+            # On any machine, nine collectors take about as long to start as the daemon did.
+            lead_s = min(1 + time.monotonic() - began_s, _LONGEST_LEAD_S)
+            hosts.enter_context(simulated_collectors(scene, options, time.time() + lead_s))
             daemon.before_closing(hosts.close)  # or each would report the lost connection
-            time.sleep(max(0, start_s - 0.5 - time.time()))  # or the links would open as silent
+            time.sleep(min(lead_s - 0.5, _LONGEST_PAUSE_S))  # or the links would open as silent
             daemon.run(seconds)
