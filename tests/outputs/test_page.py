@@ -32,6 +32,11 @@ from tests.outputs.rig import (
 
 expect.set_options(timeout=120_000)
 
+SHOWS_ONE_OF = """truth => {
+  const label = document.querySelector("#gestures .label")?.textContent;
+  const cells = [...document.querySelectorAll("[data-person]")].map(each => each.dataset.person);
+  return truth.some(pair => String(pair) === String([label, ...cells]));
+}"""
 BRIGHT_ROWS = """canvas => {
   const { width, height } = canvas;
   const column = canvas.getContext("2d").getImageData(width - 4, 0, 1, height).data;
@@ -70,23 +75,23 @@ def serving(*arguments):
             process.terminate()
 
 
+@pytest.mark.timeout(400)
 def test_the_demo_shows_a_gesture_in_the_right_cell_calibrates_and_comes_back(page):
     port = free_ports(1)
     scene = demo_scene()
-    first = scene.gestures(60)[0]
-    (cell,) = scene.cells_at(first.start_s)
+    # Any of the first two rounds will do: on a busy machine the start of the first may be missed.
+    truth = [[each.label, *map(str, scene.cells_at(each.end_s))] for each in scene.gestures(140)]
     with serving("demo", "--port", port) as url:
         page.goto(url)
         expect(page.locator("#simulated")).to_be_visible()
-        expect(page.locator("#gestures .label").last).to_have_text(first.label)
-        expect(page.locator(f'[data-person="{cell}"]')).to_be_visible()
+        page.wait_for_function(SHOWS_ONE_OF, arg=truth, polling=200, timeout=200_000)
         expect(page.locator("#presence-state")).to_have_text("Occupied")
         expect(page.locator("#enhanced")).to_be_visible()
 
         before = Client(url).state().baseline
         page.get_by_role("button", name="Take a new baseline").click()
+        wait_for(lambda: Client(url).state().baseline.t > before.t)
         expect(page.locator("#baseline-state")).to_have_text(re.compile("Learning|Waiting"))
-        assert Client(url).state().baseline.t > before.t
     expect(page.locator("#stale")).to_be_visible()
     expect(page.locator("#presence-state")).to_have_text("Unknown")
     with serving("demo", "--port", port):

@@ -89,7 +89,7 @@ function buildZone(name, cells, { columns }, topLeft, side) {
   });
   const [x, y] = cells.map(topLeft).sort((a, b) => a[1] - b[1] || a[0] - b[0])[0];
   const label = name.length > 16 ? `${name.slice(0, 15)}…` : name;
-  return svg("g", {}, svg("path", { d: edges.join("") }), svg("text", { x: x + 9, y: y + 18 }, label));
+  return svg("g", {}, svg("path", { d: edges.join("") }), svg("text", { x: x + 9, y: y + 20 }, label));
 }
 
 export function drawPlan(state) {

@@ -11,6 +11,7 @@ const SILENCE_MS = 2000;
 // White is the strongest recent trace, but never under this, so that a still room stays dark.
 const FAINTEST_WHITE = 0.03;
 const WHITE_HALF_LIFE_S = 2;
+const SEN_BOOST = 2; // its traces are one bin thin, and look fainter than they are
 const GAMMA = 0.7;
 const STOPS = [[7, 11, 20], [22, 32, 84], [24, 96, 140], [36, 176, 164], [178, 228, 130], [255, 252, 224]];
 
@@ -53,7 +54,7 @@ export function addSpectra(buffer, state) {
   const decay = 0.5 ** (frames / FRAME_RATE_HZ / WHITE_HALF_LIFE_S);
   white = Math.max(FAINTEST_WHITE, rawPeak, white * decay);
   senGain = decay * (senGain ?? senPeak / rawPeak) + ((1 - decay) * senPeak) / rawPeak;
-  const brightness = [rawPeak / white, senPeak / senGain / white];
+  const brightness = [rawPeak / white, (SEN_BOOST * senPeak) / senGain / white];
 
   panes.forEach((pane, plane) => {
     const values = levels.subarray(plane * frames * bins, (plane + 1) * frames * bins);
@@ -137,9 +138,14 @@ function paint({ canvas, ring, title }, gestures) {
   pen.fillStyle = "#fff";
   pen.fillText(title, 9, 17);
   pen.font = "10px system-ui, sans-serif";
-  pen.fillStyle = "#b9c7d6";
+  pen.fillStyle = "#d3deea";
+  pen.strokeStyle = "#070b14b0";
+  pen.lineWidth = 3;
+  pen.lineJoin = "round";
   for (const [hz, label] of [[30, "+30 Hz"], [0, "0"], [-30, "−30"]]) {
-    pen.fillText(label, 9, (height / 2) * (1 - hz / MAX_DOPPLER_HZ) + 3);
+    const y = (height / 2) * (1 - hz / MAX_DOPPLER_HZ) + 3;
+    pen.strokeText(label, 9, y);
+    pen.fillText(label, 9, y);
   }
   const note = `last ${Math.round(spanS)} s`;
   pen.fillText(note, width - 9 - pen.measureText(note).width, 17);
