@@ -33,7 +33,7 @@ TURNS = np.array([[1j**a, 1, 1j**c] for a, c in itertools.product(range(4), repe
 
 _DELAY_SPREAD_NS = 30
 _ECHO_TO_DIFFUSE = 8.0  # along the echo's own direction
-_ASTRAY_SHARE = 0.25  # of the links, on which a person's direct echo is blocked or drowned
+_ASTRAY_SHARE = 0.4  # of the links, on which a person's direct echo is blocked or drowned
 _MIXTURES = np.random.default_rng(0).normal(size=(MODES, 128))
 _SLOPE = np.tile(SUBCARRIER_HZ / SUBCARRIER_HZ[-1], ANTENNAS).astype(np.float32)
 

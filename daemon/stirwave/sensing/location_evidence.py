@@ -29,12 +29,15 @@ _LEVEL_MEANS = np.array(
     [[-4.0, -1.2], [-3.0, -1.2], [-2.6, -1.15], [-2.35, -1.1], [-2.15, -1.1], [-2.0, -1.1]],
     np.float32,
 )
-_LEVEL_SPREADS = np.array([[0.9, 0.45], *[[0.6, 0.45]] * (COUNTS - 1)], np.float32)
+_LEVEL_SPREADS = np.array([[0.9, 0.45], *[[0.68, 0.45]] * (COUNTS - 1)], np.float32)
 _LEVEL_RANGE = (-4.5, -0.9)
 _OUTLIER_DENSITY = 0.002
+_CLEAR_CHANGE = 0.21
+# Untrained, a blocked reflection is easily taken for one more person, so each must earn a place.
+_UNTRAINED_LOG_ODDS = -0.7
 # Bearings are less certain than their likelihood claims, and an empty cell's is not the mean.
 _BEARING_WEIGHT = 0.6
-_BEARING_THRESHOLD = 2.5
+_BEARING_THRESHOLD = 2.25
 
 
 class LocationSettings(MltfSettings):
@@ -68,6 +71,7 @@ class Judge:
     def __init__(self, links: Sequence[Link], grid: Grid, model: Model | None) -> None:
         self._model = model
         self.coverage = coverage(links, grid)
+        self.cell_log_odds = np.full(grid.cell_count, 0 if model else _UNTRAINED_LOG_ODDS)
         self.phase = PhaseReader(
             model.settings(LocationSettings).arrays if model else {}, links, grid
         )
@@ -140,6 +144,16 @@ def level_likelihoods(changes: np.ndarray) -> np.ndarray:
     means, spreads = _LEVEL_MEANS[..., None], _LEVEL_SPREADS[..., None]
     density = np.exp(-0.5 * ((levels - means) / spreads) ** 2) / (spreads * (2 * np.pi) ** 0.5)
     return density + _OUTLIER_DENSITY
+
+
+def change_odds(amplitude: np.ndarray, earlier: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """That somebody has come onto each link or left it, [stretches, links].
+
+    A link that is as it was speaks against that. One that differs says little, because a walker
+    disturbs every link.
+    """
+    odds = (change(amplitude, earlier) / _CLEAR_CHANGE) ** 2.5
+    return np.where(usable, odds.clip(0.03, 1), np.float32(1))
 
 
 def _learned_coverage(model: Model, links: int, cells: int) -> np.ndarray:

@@ -10,15 +10,15 @@ from stirwave.features.rows import ROW_S, ROW_VALUES
 from stirwave.features.shadows import change, coverage
 from stirwave.inference.model import Model
 from stirwave.layout import Grid, Link
-from stirwave.sensing.location_evidence import Judge, Phases, try_model
+from stirwave.sensing.location_evidence import Judge, Phases, change_odds, try_model
 from stirwave.sensing.tracking import STRETCH_ROWS, STRETCHES, Tracker
 
 # Naming a cell raises the expected F1 when its probability is over half of the F1 to be had.
-_LIKELY = 0.4
+_WORTH_NAMING = 0.36
 _POSSIBLE = 0.15
 _COVERED = 0.3
-_MOVED = 0.1  # a link's change. Sway and breathing stay below it
-_FOLLOW_S = 2.5  # after the last move
+_MOVED = 0.1  # a link's change. Quiet sway and breathing mostly stay below it
+_REST_S, _FOLLOW_S = 1.5, 2.5  # after the last move
 _REPEAT_WEIGHT = 0.5  # a second look at the same people meets the same multipath
 
 
@@ -68,37 +68,42 @@ class Follower:
     def forget(self) -> None:
         self._tracker.forget()
         self._last: Image | None = None
-        self._reference = np.zeros(0, np.float32)  # the amplitudes at the last move
+        self._threshold = _WORTH_NAMING
+        self._at_move = self._at_rest = np.zeros(0, np.float32)  # amplitudes, [links, 90]
         self._moved_s = self._looked_s = -np.inf
 
     def locate(self, image: Image, phases: Callable[[], Phases], is_vacant: bool) -> Fix:
         recent = image.amplitude(STRETCHES, STRETCH_ROWS)
-        is_first = self._last is None
-        if self._has_moved(image, recent):
+        last, self._last = self._last, image
+        if last is None or self._has_moved(last, image, recent):
             self._moved_s = image.t
-            self._reference = image.amplitude()[0] if is_first else recent[-1]
-        self._last = image
-        is_still = image.t - max(self._moved_s, self._looked_s) >= self._image_s
+            self._at_move = image.amplitude()[0] if last is None else recent[-1]
+        still_s, is_settled = image.t - self._moved_s, self._looked_s >= self._moved_s
+
         if is_vacant:
             self._tracker.empty()
-        elif is_first or (is_still and self._looked_s < self._moved_s):
+        elif last is None or (still_s >= self._image_s and not is_settled):
             self._settle(image, phases)
-        elif image.t - self._moved_s < _FOLLOW_S and self._looked_s < self._moved_s:
-            self._tracker.follow(self._judge.links(recent, image.ambient, image.usable))
-        elif is_still and self.needs_phase:
+        elif still_s < _FOLLOW_S and not is_settled:
+            likelihoods = self._judge.links(recent, image.ambient, image.usable)
+            self._tracker.follow(likelihoods, change_odds(recent, self._at_rest, image.usable))
+            self._threshold = 0.5  # or a walker between two cells would count twice
+        elif self.needs_phase and is_settled and image.t - self._looked_s >= self._image_s:
             self._tracker.weigh(_REPEAT_WEIGHT * self._judge.phase.cell_evidence(phases()))
             self._looked_s = image.t
-        return decide(self._tracker.probabilities)
 
-    def _has_moved(self, image: Image, recent: np.ndarray) -> bool:
-        if self._last is None or (image.usable > self._last.usable).any():
-            return True
-        moved = change(recent, self._reference).max(0) > _MOVED
-        relearned = change(image.ambient, self._last.ambient) > _MOVED
-        return bool(((moved | relearned) & image.usable).any())
+        if last is None or still_s > _REST_S:
+            self._tracker.rest()
+            self._at_rest = self._at_move if last is None else recent.mean(0)
+        return decide(self._tracker.probabilities, self._threshold)
+
+    def _has_moved(self, last: Image, image: Image, recent: np.ndarray) -> bool:
+        moved = change(recent, self._at_move).max(0) > _MOVED
+        relearned = change(image.ambient, last.ambient) > _MOVED
+        return bool(((moved | relearned | ~last.usable) & image.usable).any())
 
     def _settle(self, image: Image, phases: Callable[[], Phases]) -> None:
-        phase_features, cell_evidence = None, np.zeros(len(self.covered))
+        phase_features, cell_evidence = None, self._judge.cell_log_odds
         if self.needs_phase:
             seen = phases()
             phase_features = self._judge.phase.features(seen.channel, seen.ambient, seen.usable)
@@ -108,9 +113,9 @@ class Follower:
         self._looked_s = image.t
 
 
-def decide(probabilities: np.ndarray) -> Fix:
+def decide(probabilities: np.ndarray, threshold: float) -> Fix:
     """The likely cells, and enough of the next best to make up the expected number of people."""
-    occupied = probabilities > _LIKELY
+    occupied = probabilities > threshold
     best = np.argsort(-probabilities, kind="stable")[: round(float(probabilities.sum()))]
     occupied[best] = probabilities[best] > _POSSIBLE
     return Fix(probabilities, occupied)

@@ -13,6 +13,7 @@ import numpy as np
 from stirwave.sensing.location_evidence import COUNTS
 
 MAX_PEOPLE = 8
+_STRAY_SHADOW = 0.01  # the chance that a link is cut by something else, such as a chair
 _MAX_BEAM = 400
 _MAX_WORK = 4_000_000  # sets x cells x links in one round of the search
 _NEGLIGIBLE = 8.0  # nats below the best
@@ -29,7 +30,7 @@ def search(
     cells, links = coverage.shape
     beam = max(8, min(_MAX_BEAM, _MAX_WORK // (cells * links)))
     sets = np.zeros((1, cells), bool)
-    found = [sets], [log_prior(sets) + log_likelihood(sets, likelihoods, cell_evidence, coverage)]
+    found = [sets], [log_prior(sets) + log_likelihood(sets, likelihoods, coverage)]
     masses = [found[1][0][0]]
     for count in range(1, min(cells, MAX_PEOPLE) + 1):
         clear = clear_chance(sets, coverage)[:, None] * (1 - coverage)
@@ -51,12 +52,10 @@ def search(
     return np.concatenate(found[0]), np.concatenate(found[1])
 
 
-def log_likelihood(
-    sets: np.ndarray, likelihoods: np.ndarray, cell_evidence: np.ndarray, coverage: np.ndarray
-) -> np.ndarray:
+def log_likelihood(sets: np.ndarray, likelihoods: np.ndarray, coverage: np.ndarray) -> np.ndarray:
     by_set = likelihoods[np.minimum(sets.sum(1), COUNTS - 1)]
     by_link = link_likelihood(clear_chance(sets, coverage), by_set[:, 0], by_set[:, 1])
-    return np.log(by_link).sum(1) + sets @ cell_evidence
+    return np.log(by_link).sum(1)
 
 
 def log_prior(sets: np.ndarray) -> np.ndarray:
@@ -65,10 +64,12 @@ def log_prior(sets: np.ndarray) -> np.ndarray:
 
 def clear_chance(sets: np.ndarray, coverage: np.ndarray) -> np.ndarray:
     """[sets, links]"""
-    return np.exp(sets @ np.log1p(-coverage))
+    return np.exp(sets @ np.log1p(-coverage)) * (1 - _STRAY_SHADOW)
 
 
-def link_likelihood(clear: np.ndarray, if_clear: np.ndarray, if_cut: np.ndarray) -> np.ndarray:
+def link_likelihood(
+    clear: np.ndarray, if_clear: np.ndarray | float, if_cut: np.ndarray
+) -> np.ndarray:
     return if_cut + clear * (if_clear - if_cut)
 
 

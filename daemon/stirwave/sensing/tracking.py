@@ -25,10 +25,10 @@ from stirwave.sensing.location_sets import (
 )
 
 STRETCHES, STRETCH_ROWS = 3, 4  # the mover takes three steps of 0.32 s for each image
-_STRIDE_M = 0.45  # the spread of one step
+_STRIDE_M = 0.4  # the spread of one step
 _START, _STOP, _ENTER, _EXIT = 0.05, 0.15, 0.02, 0.1  # chances per step
 _JUMP = 1e-5  # to any other state: it mends a lost track
-_HAND_OVER = 0.1
+_HAND_OVER = 0.05
 _GUESSES = 16
 _HANDED_OVER = 4
 _FRESH_START = -5.0  # log-odds that the history is wrong when people have come to rest
@@ -57,13 +57,25 @@ class Tracker:
     def forget(self) -> None:
         self._others = np.zeros((0, self._cells), bool)  # [guesses, cells]
         self._weights = np.zeros((0, len(self._steps)), np.float32)  # [guesses, states]
+        self._rested, self._leaves_same = np.zeros(self._cells, bool), self._leaves_clear
 
     def empty(self) -> None:
         """The room is known to be vacant."""
         self._believe(np.zeros((1, self._cells), bool), np.zeros(1))
 
-    def follow(self, likelihoods: np.ndarray) -> None:
-        """Takes a step for each stretch of `likelihoods` [stretches, counts, 2, links]."""
+    def rest(self) -> None:
+        """Nobody is walking. Later changes are measured from now."""
+        self._rested = self.probabilities > 0.5
+        # A mover who stands where somebody rested makes up for that one's absence from the others.
+        self._leaves_same = self._leaves_clear.copy()
+        self._leaves_same[:, np.flatnonzero(self._rested)] **= -1
+
+    def follow(self, likelihoods: np.ndarray, change_odds: np.ndarray) -> None:
+        """Takes a step for each stretch of `likelihoods` [stretches, counts, 2, links].
+
+        `change_odds` [stretches, links] keep those who stand in their places even where their
+        shadows are faint: a link that is as it was at the last rest has the same people on it.
+        """
         others, weights = self._handed_over()
         counts = others.sum(1)[:, None] + self._is_inside
         by_state = likelihoods[:, np.minimum(counts[:, [self._cells, 0]], COUNTS - 1), ..., None]
@@ -72,6 +84,8 @@ class Tracker:
         by_link = link_likelihood(clear, inside[:, :, 0], inside[:, :, 1])
         alone = slice(self._cells, self._cells + 1)
         by_link[..., alone] = link_likelihood(clear[..., alone], outside[:, :, 0], outside[:, :, 1])
+        same = clear_chance(others ^ self._rested, self._coverage)[..., None] * self._leaves_same
+        by_link *= link_likelihood(np.minimum(same, 1), 1, change_odds[:, None, :, None])
         scores = np.log(by_link).sum(2)
         chances = np.exp(np.maximum(scores - scores.max((1, 2), keepdims=True), -25))
         chances[..., : self._cells] *= ~others
@@ -84,19 +98,25 @@ class Tracker:
 
     def settle(self, likelihoods: np.ndarray, cell_evidence: np.ndarray) -> None:
         """Everybody has stood still for a whole image. `likelihoods` is [counts, 2, links]."""
-        sets, scores = search(likelihoods, cell_evidence, self._coverage)
-        if len(self._others):
-            known, weights = self._likeliest_sets(4 * _GUESSES)
-            known = known[:, :-1]
-            fit = log_likelihood(known, likelihoods, cell_evidence, self._coverage)
-            # Against the prior of its likeliest set, so that a crowd's history is not overrated.
-            fresh = _FRESH_START - log_prior(known[:1])
-            sets, scores = np.vstack([known, sets]), np.r_[np.log(weights) + fit, scores + fresh]
-        self._believe(sets, scores)
+        if not len(self._others):
+            self._believe(*search(likelihoods, cell_evidence, self._coverage))
+            return
+        sets, scores = search(likelihoods, np.zeros(self._cells), self._coverage)
+        known, weights = self._likeliest_sets(4 * _GUESSES)
+        known = known[:, :-1]
+        known_scores = np.log(weights) + log_likelihood(known, likelihoods, self._coverage)
+        # Against the prior of its likeliest set, so that a crowd's history is not overrated.
+        fresh = _FRESH_START - log_prior(known[:1])
+        self._believe(np.vstack([known, sets]), np.r_[known_scores, scores + fresh])
+        self.weigh(cell_evidence)
 
     def weigh(self, cell_evidence: np.ndarray) -> None:
-        """Takes in further evidence on people who have settled."""
-        self._believe(self._others, np.log(self._weights.sum(1)) + self._others @ cell_evidence)
+        """Chooses between sets of one size. A person's echo also speaks for the cells near them,
+        so it must not add to a count that has been seen to come about."""
+        counts, before = self._others.sum(1), self._weights.sum(1, dtype=float)
+        after = before * np.exp(self._others @ cell_evidence.clip(-30, 30))
+        after *= np.bincount(counts, before)[counts] / np.bincount(counts, after)[counts]
+        self._believe(self._others, np.log(after))
 
     def _believe(self, sets: np.ndarray, scores: np.ndarray) -> None:
         weights = np.zeros((len(sets), len(self._steps)), np.float32)
