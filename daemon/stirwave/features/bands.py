@@ -19,7 +19,8 @@ _HOP = SLOT_RATE_HZ // BAND_RATE_HZ
 BAND_FRAMES_PER_BLOCK = SLOTS_PER_BLOCK // _HOP
 _TAPS = 41  # a Hann window of 0.2 s
 _KEPT = _TAPS - _HOP
-_WINDOWS = np.arange(0, SLOTS_PER_BLOCK, _HOP)[:, None] + np.arange(_TAPS)
+_STARTS = np.arange(0, SLOTS_PER_BLOCK, _HOP)
+_CENTRES_S = (_STARTS + _TAPS // 2 - _KEPT) / SLOT_RATE_HZ
 _KNEE_HZ, _TOP_HZ = 14, 58
 CENTRES_HZ = _KNEE_HZ * np.sinh(np.linspace(-1, 1, BANDS) * np.arcsinh(_TOP_HZ / _KNEE_HZ))
 
@@ -32,9 +33,14 @@ class BandStream:
         """Frame centres [4], and power, float32 [links, 4, 32]; 0 where a link is not heard."""
         samples = np.concatenate([widen(self._kept, echoes.samples), echoes.samples], 1)
         self._kept = samples[:, SLOTS_PER_BLOCK:]
-        parts = (_transform() @ samples[:, _WINDOWS]).view(np.float32)
-        power = np.vecdot(parts, parts) * heard_frames(echoes)[..., None]
-        return echoes.first_s + (_WINDOWS[:, _TAPS // 2] - _KEPT) / SLOT_RATE_HZ, power
+        # A band and its mirror image share one cosine and one sine, which halves the products.
+        parts = (_transform() @ samples.view(np.float32)).view(np.complex64)
+        parts = parts.reshape(len(samples), 2, BAND_FRAMES_PER_BLOCK, BANDS // 2, -1)
+        cosines, sines = parts[:, 0], parts[:, 1] * np.complex64(1j)
+        bands = np.concatenate([(cosines + sines)[:, :, ::-1], cosines - sines], 2).view(np.float32)
+        return echoes.first_s + _CENTRES_S, np.vecdot(bands, bands) * heard_frames(echoes)[
+            ..., None
+        ]
 
 
 def heard_frames(echoes: Echoes) -> np.ndarray:
@@ -55,7 +61,14 @@ def _pooling() -> np.ndarray:
 
 @functools.cache
 def _transform() -> np.ndarray:
+    """Windowed cosines, then sines, of the positive bands: [2 * frames * bands / 2, samples]."""
     window = np.hanning(_TAPS + 2)[1:-1]
     window /= window.sum() * np.sqrt(GROUPS)
-    turns = np.outer(CENTRES_HZ, np.arange(_TAPS)) / SLOT_RATE_HZ
-    return (window * np.exp(-2j * np.pi * turns)).astype(np.complex64)
+    angles = 2 * np.pi * np.outer(CENTRES_HZ[BANDS // 2 :], np.arange(_TAPS)) / SLOT_RATE_HZ
+    matrix = np.zeros((2, BAND_FRAMES_PER_BLOCK, BANDS // 2, _KEPT + SLOTS_PER_BLOCK), np.float32)
+    for frame, first in enumerate(_STARTS):
+        matrix[:, frame, :, first : first + _TAPS] = (
+            window * np.cos(angles),
+            window * np.sin(angles),
+        )
+    return matrix.reshape(-1, matrix.shape[-1])

@@ -5,6 +5,9 @@ subcarrier's values across streams and antennas alike, so the direction of that 
 Products with one reference antenna cancel the phases, which lets packets and neighbouring
 subcarriers be averaged. What is left is the card's habit of turning single antennas by multiples of
 90 degrees: between two packets a body turns them far less, so each step is rounded and undone.
+
+A slot averages two packets at most. At 400 packets/s the noise is already below a hand's echo, and
+the cost then does not grow with the rate.
 """
 
 from collections.abc import Sequence
@@ -14,26 +17,27 @@ import numpy as np
 
 from stirwave.csi.block import BLOCK_S, Block
 from stirwave.csi.records import ANTENNAS, SUBCARRIERS
-from stirwave.csi.shape import NO_SHAPE, SHAPE_COUNT
+from stirwave.csi.shape import NO_SHAPE
 
 SLOT_RATE_HZ = 200
 SLOTS_PER_BLOCK = round(BLOCK_S * SLOT_RATE_HZ)
 GROUPS = 10  # of neighbouring subcarriers
+MAX_STREAMS = 3
 TINY = np.float32(1e-20)
+_HALVES = 2 * SLOTS_PER_BLOCK
 _GROUPING = np.kron(np.eye(GROUPS).repeat(SUBCARRIERS // GROUPS, 0), np.eye(2)).astype(np.float32)
-_SLOTS = np.arange(SLOTS_PER_BLOCK, dtype=np.int8)[:, None]
 _UNDO_TURNS = np.array([1, -1j, -1, 1j], np.complex64)
-_VOTE_MEMORY = 0.5
 _SWITCH_RATIO = 2  # so that two shapes that alternate do not take turns
+_STRAYS_TO_SWITCH = 4
 _WEAK_REFERENCE = 0.1
+_REFERENCE_CHECK_BLOCKS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Directions:
     vectors: np.ndarray  # complex64 [links, slots, streams * antennas, groups]; 0 in an empty slot
-    position: np.ndarray  # float32 [links, slots]: the packets' mean time, in slots
-    counts: np.ndarray  # float32 [links, slots]
-    restarted: np.ndarray  # bool [links]: these cannot be compared with the last block's
+    position: np.ndarray  # float32 [links, slots]: the packets' mean time in slots, or NaN
+    restarted: list[int]  # the links that cannot be compared with their last block
 
 
 class DirectionStream:
@@ -41,77 +45,81 @@ class DirectionStream:
 
     def __init__(self, links: Sequence[int]) -> None:
         count = len(links)
-        is_run = list(links) == list(range(links[0], links[0] + count))
-        self._links = slice(links[0], links[0] + count) if is_run else np.array(links)
+        self._links = np.array(links)
         self._each = np.arange(count)
-        self._votes = np.zeros((count, SHAPE_COUNT))
+        self._shape = np.full((count, 1), -1)
+        self._strays = np.zeros(count, int)
         self._reference = np.zeros(count, int)
-        self._last = np.zeros((count, 3, ANTENNAS, SUBCARRIERS), np.complex64)
+        self._last = np.zeros((count, 1, MAX_STREAMS, ANTENNAS, GROUPS), np.complex64)
         self._streams = 1
-        self.shape = np.full(count, NO_SHAPE, np.uint8)
+        self._blocks = 0
 
     def step(self, block: Block) -> Directions:
-        shapes = block.shape[self._links]
-        restarted = self._follow_shapes(shapes)
-        csi, offset_s = block.csi[self._links], block.offset_s[self._links]
-        if (missing := self._streams - csi.shape[2]) > 0:
+        used, restarted = self._follow_shapes(block.shape[self._links])
+        halves = block.offset_s[self._links] * np.float32(2 * SLOT_RATE_HZ)
+        packets, present = _pick_packets(halves, used)
+        csi = block.csi[self._links[:, None], packets, : self._streams]
+        if missing := self._streams - csi.shape[2]:
             csi = np.pad(csi, [(0, 0), (0, 0), (0, missing), (0, 0), (0, 0)])
-        csi = csi[:, :, : self._streams]
-        used = (shapes == self.shape[:, None]) & (shapes != NO_SHAPE)
-        if (used[:, 1:] > used[:, :-1]).any():
-            order = self._each[:, None], np.argsort(~used, axis=1, kind="stable")
-            csi, offset_s, used = csi[order], offset_s[order], used[order]
+        heard = present.any(1)
+        self._blocks += 1
+        if restarted or self._blocks % _REFERENCE_CHECK_BLOCKS == 0:
+            restarted = self._choose_references(csi[:, 0, 0], heard, restarted)
 
-        restarted |= self._choose_references(csi[:, 0, 0], used[:, 0], restarted)
-        products = csi * csi[self._each, :, 0, self._reference].conj()[:, :, None, None]
-        self._undo_quarter_turns(products, used)
-        return _average(products, offset_s, used, restarted)
+        csi *= csi[self._each, :, 0, self._reference].conj()[:, :, None, None]
+        grouped = csi.view(np.float32).reshape(-1, 2 * SUBCARRIERS) @ _GROUPING
+        products = grouped.view(np.complex64).reshape(*csi.shape[:-1], GROUPS)
+        self._undo_quarter_turns(products, heard)
 
-    def _follow_shapes(self, shapes: np.ndarray) -> np.ndarray:
-        cells = (self._each[:, None] * SHAPE_COUNT + shapes).ravel()
-        self._votes *= _VOTE_MEMORY
-        self._votes += np.bincount(cells, minlength=self._votes.size).reshape(self._votes.shape)
-        self._votes[:, NO_SHAPE] = 0
-        switched = self._votes.max(1) > _SWITCH_RATIO * self._votes[self._each, self.shape]
-        if switched.any():
-            self.shape[switched] = self._votes.argmax(1)[switched]
-            self._streams = max(self._streams, int((self.shape & 3).max()))
-        return switched
+        halves = halves[self._each[:, None], packets]
+        if not present.all():
+            products *= present[..., None, None, None]
+            halves[~present] = np.nan
+        vectors = (products[:, ::2] + products[:, 1::2]).reshape(
+            len(csi), SLOTS_PER_BLOCK, -1, GROUPS
+        )
+        first, second = halves[:, ::2], halves[:, 1::2]
+        return Directions(vectors, (np.fmin(first, second) + np.fmax(first, second)) / 4, restarted)
 
-    def _choose_references(
-        self, first: np.ndarray, heard: np.ndarray, restarted: np.ndarray
-    ) -> np.ndarray:
+    def _follow_shapes(self, shapes: np.ndarray) -> tuple[np.ndarray, list[int]]:
+        """Which packets to use, and the links that have changed to another shape."""
+        used = shapes == self._shape
+        if np.count_nonzero(used) == np.count_nonzero(shapes):
+            self._strays[:] = 0
+            return used, []
+        strays = ~used & (shapes != NO_SHAPE)
+        self._strays = np.maximum(self._strays + strays.sum(1) - _SWITCH_RATIO * used.sum(1), 0)
+        is_due = (self._strays >= _STRAYS_TO_SWITCH) | (self._shape[:, 0] < 0)
+        switched = np.flatnonzero(is_due & strays.any(1)).tolist()
+        for link in switched:
+            shape = int(np.bincount(shapes[link, strays[link]]).argmax())
+            self._shape[link], self._strays[link] = shape, 0
+            self._streams = max(self._streams, shape & MAX_STREAMS)
+        return shapes == self._shape, switched
+
+    def _choose_references(self, first: np.ndarray, heard: np.ndarray, new: list[int]) -> list[int]:
         """A link starts with its strongest antenna, and keeps it until it has faded."""
         power = np.vecdot(first, first).real
-        faded = power[self._each, self._reference] < _WEAK_REFERENCE * power.max(1)
-        changed = heard & (faded | restarted)
-        if changed.any():
-            self._reference[changed] = power.argmax(1)[changed]
-        return changed
+        changed = heard & (power[self._each, self._reference] < _WEAK_REFERENCE * power.max(1))
+        changed[new] = True
+        self._reference[changed] = power.argmax(1)[changed]
+        return np.flatnonzero(changed).tolist()
 
-    def _undo_quarter_turns(self, products: np.ndarray, used: np.ndarray) -> None:
-        last = self._last[:, : self._streams]
-        steps = np.empty(products.shape[:-1], np.complex64)
-        np.vecdot(last, products[:, 0], out=steps[:, 0])
-        np.vecdot(products[:, :-1], products[:, 1:], out=steps[:, 1:])
+    def _undo_quarter_turns(self, products: np.ndarray, heard: np.ndarray) -> None:
+        last = self._last[:, :, : self._streams]
+        steps = np.vecdot(np.concatenate([last, products[:, :-1]], 1), products)
         if (np.abs(steps.imag) > steps.real).any():
             turns = np.rint(np.angle(steps) * np.float32(2 / np.pi)).astype(int)
             products *= _UNDO_TURNS[turns.cumsum(1) & 3][..., None]
-        heard = used[:, 0]
-        last[heard] = products[self._each, used.sum(1) - 1][heard]
+        last[heard] = products[heard, -1:]
 
 
-def _average(
-    products: np.ndarray, offset_s: np.ndarray, used: np.ndarray, restarted: np.ndarray
-) -> Directions:
+def _pick_packets(halves: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A packet for each half slot, [links, 64], and whether it is its own or a neighbour's."""
     links, packets = used.shape
-    position = offset_s * np.float32(SLOT_RATE_HZ)
-    slot = np.where(used, np.minimum(position.astype(np.int8), SLOTS_PER_BLOCK - 1), -1)
-    member = (slot[:, None] == _SLOTS).astype(np.float32)
-    sums = member @ products.reshape(links, packets, -1).view(np.float32)
-    grouped = sums.reshape(-1, 2 * SUBCARRIERS) @ _GROUPING
-    counts, position_sums = np.moveaxis(
-        member @ np.stack([np.ones_like(position), position], 2), 2, 0
-    )
-    vectors = grouped.view(np.complex64).reshape(links, SLOTS_PER_BLOCK, -1, GROUPS)
-    return Directions(vectors, position_sums / np.maximum(counts, 1), counts, restarted)
+    picked = np.full((links, _HALVES + 1), -1)  # the last column takes what is not used
+    half = np.where(used, np.minimum(halves.astype(int), _HALVES - 1), _HALVES)
+    picked[np.arange(links)[:, None], half] = np.arange(packets)
+    picked = picked[:, :_HALVES]
+    present = picked >= 0
+    return np.maximum(np.maximum.accumulate(picked, 1), used.argmax(1)[:, None]), present

@@ -11,6 +11,7 @@ channel's, so nothing of the room's fingerprint is left.
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,9 @@ _KEPT_SLOTS = 16
 _SLOTS = np.arange(_KEPT_SLOTS + SLOTS_PER_BLOCK)
 _GRID = np.arange(SLOTS_PER_BLOCK + 1) + _KEPT_SLOTS - LAG_SLOTS
 _USUAL_STEP_RANK = SLOTS_PER_BLOCK * 3 // 4
-_FADE = np.float32(0.1)
+_GRID_F32 = _GRID.astype(np.float32)
+_ALL_SLOTS = np.ones((1, len(_SLOTS)), np.float32)
+_FADE = np.float32(0.1 / GROUPS)
 _JUMP_POWER_RATIO = np.float32(8)
 
 
@@ -48,52 +51,49 @@ class EchoStream:
     """For one segment: make a new one after a gap in the blocks."""
 
     def __init__(self, links: Sequence[int]) -> None:
-        self.directions = DirectionStream(links)
-        self._each = np.arange(len(links))[:, None]
+        self._directions = DirectionStream(links)
         self._vectors = np.zeros((len(links), _KEPT_SLOTS, 0, GROUPS), np.complex64)
         self._position = np.full((len(links), _KEPT_SLOTS), np.nan, np.float32)
         self._state = np.zeros((len(links), HIGH_PASS_ORDER, 0), np.complex64)
 
     def step(self, block: Block) -> Echoes:
-        vectors, position = self._extend(self.directions.step(block))
-        grid, heard = self._interpolate(_level(vectors), position)
-        steps = _clip_jumps(grid[:, 1:] - grid[:, :-1])
+        vectors, position = self._extend(self._directions.step(block))
+        grid, heard = _interpolate(_level(vectors), position)
+        steps = _clip_jumps(grid[:, 1:] - grid[:, :-1]).view(np.complex64)
         filtered = _high_pass_matrix() @ np.concatenate([steps, widen(self._state, steps)], 1)
         # A silent link's state would decay into subnormal numbers, which are slow.
         self._state = filtered[:, SLOTS_PER_BLOCK:] + np.complex64(1e-12 + 1e-12j)
         first_s = block.start_s + (1 - LAG_SLOTS) / SLOT_RATE_HZ
-        return Echoes(first_s, filtered[:, :SLOTS_PER_BLOCK], grid[:, 1:], steps, heard)
+        channel = grid[:, 1:].view(np.complex64)
+        return Echoes(first_s, filtered[:, :SLOTS_PER_BLOCK], channel, steps, heard)
 
     def _extend(self, new: Directions) -> tuple[np.ndarray, np.ndarray]:
         """The kept slots, then the new: vectors, and positions that are NaN if empty."""
-        self._position[new.restarted] = np.nan
-        self._vectors[new.restarted] = 0
+        for link in new.restarted:
+            self._vectors[link], self._position[link] = 0, np.nan
         vectors = np.concatenate([widen(self._vectors, new.vectors), new.vectors], 1)
-        new_position = np.where(new.counts > 0, new.position + _KEPT_SLOTS, np.nan)
-        position = np.concatenate([self._position, new_position], 1)
+        position = np.concatenate([self._position, new.position + _KEPT_SLOTS], 1)
         self._vectors = vectors[:, SLOTS_PER_BLOCK:]
         self._position = position[:, SLOTS_PER_BLOCK:] - SLOTS_PER_BLOCK
         return vectors, position
 
-    def _interpolate(
-        self, vectors: np.ndarray, position: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Linearly, between the slots on both sides of each grid point; with one side, it holds."""
-        empty, last = np.isnan(position), len(_SLOTS) - 1
-        before = np.maximum.accumulate(np.where(empty, -1, _SLOTS), 1)[:, _GRID - 1]
-        after = np.minimum.accumulate(np.where(empty, last + 1, _SLOTS)[:, ::-1], 1)[
-            :, last - _GRID
-        ]
-        before = np.where(before < 0, np.minimum(after, last), before)
-        after = np.where(after > last, before, after)
-        start, stop = position[self._each, before], position[self._each, after]
-        grid = _GRID.astype(np.float32)
-        share = np.fmin(np.fmax((grid - start) / (stop - start + np.float32(1e-3)), 0), 1)
-        heard = np.minimum(np.abs(grid - start), np.abs(stop - grid)) < _KEPT_SLOTS - LAG_SLOTS
-        flat = vectors.reshape(*position.shape, -1).view(np.float32)
-        first = flat[self._each, before]
-        first += share[..., None] * (flat[self._each, after] - first)
-        return first.view(np.complex64), heard[:, 1:]
+
+def _interpolate(vectors: np.ndarray, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Linearly, between the slots on both sides of each grid point; with one side, it holds."""
+    empty, last = np.isnan(position), len(_SLOTS) - 1
+    before: Any = np.s_[:, _GRID[0] - 1 : _GRID[-1]]
+    after: Any = np.s_[:, _GRID[0] : _GRID[-1] + 1]
+    if empty.any():
+        earlier = np.maximum.accumulate(np.where(empty, -1, _SLOTS), 1)[before]
+        later = np.minimum.accumulate(np.where(empty, last + 1, _SLOTS)[:, ::-1], 1)[:, ::-1][after]
+        earlier = np.where(earlier < 0, np.minimum(later, last), earlier)
+        each = np.arange(len(position))[:, None]
+        before, after = (each, earlier), (each, np.where(later > last, earlier, later))
+    since, until = _GRID_F32 - position[before], position[after] - _GRID_F32
+    share = np.fmin(np.fmax(since / (since + until + np.float32(1e-3)), 0), 1)
+    heard = np.minimum(np.abs(since), np.abs(until)) < _KEPT_SLOTS - LAG_SLOTS
+    first = vectors[before]
+    return first + share[..., None] * (vectors[after] - first), heard[:, 1:]
 
 
 def widen(old: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -108,22 +108,34 @@ def widen(old: np.ndarray, new: np.ndarray) -> np.ndarray:
 def _level(vectors: np.ndarray) -> np.ndarray:
     """Gives each group's vector [links, slots, values, groups] a fixed length and the mean's phase.
 
-    The length is 1, or less for a group in a fade, whose direction is mostly noise.
+    The length is 1, or less for a group in a fade, whose direction is mostly noise. The result is
+    float32 [links, slots, parts]: real and imaginary parts side by side.
     """
-    total = vectors.sum(1, keepdims=True)
-    along = np.einsum("lsvg->lsg", vectors.conj() * total)
-    length = np.sqrt(np.einsum("lsvg->lsg", np.abs(vectors) ** 2))
-    strength = np.abs(along).sum(1, keepdims=True)
-    weight = strength / (strength + _FADE * strength.mean(2, keepdims=True) + TINY)
-    return vectors * (along * (weight / (np.abs(along) * length + TINY)))[:, :, None]
+    links, slots, values, _ = vectors.shape
+    # Sums over a short axis are slow in NumPy, and these products do the same.
+    fold, unfold = _folding(values)
+    flat = vectors.reshape(links, slots, -1)
+    conjugate = flat.conj()
+    along = (conjugate * (_ALL_SLOTS @ flat)).view(np.float32) @ fold
+    power = ((conjugate * flat).view(np.float32) @ fold)[..., ::2]
+    size = np.abs(along.view(np.complex64))
+    strength = _ALL_SLOTS @ size
+    weight = strength / (strength + _FADE * strength.sum(2, keepdims=True) + TINY)
+    turn = along.view(np.complex64) * (weight / (size * np.sqrt(power) + TINY))
+    return (flat * (turn.view(np.float32) @ unfold).view(np.complex64)).view(np.float32)
+
+
+@functools.cache
+def _folding(values: int) -> tuple[np.ndarray, np.ndarray]:
+    unfold = np.tile(np.eye(2 * GROUPS, dtype=np.float32), values)
+    return unfold.T.copy(), unfold
 
 
 def _clip_jumps(steps: np.ndarray) -> np.ndarray:
-    parts = steps.view(np.float32)
-    power = np.vecdot(parts, parts)
+    power = np.vecdot(steps, steps)
     limit = _JUMP_POWER_RATIO * np.sort(power, 1)[:, _USUAL_STEP_RANK, None]
     # Far above the limit a step shrinks again: a jump holds nothing of the motion.
-    parts *= np.minimum(limit / (power + TINY), 1)[..., None]
+    steps *= np.minimum(limit / (power + TINY), 1)[..., None]
     return steps
 
 

@@ -1,9 +1,9 @@
 """What a gesture model asks for and returns.
 
 A *stream* model takes [1, links, frames, values]: 32 Doppler bands and, if it asks for them, 31
-values of drift. The first `frames` are only context. For every second frame after those it
-answers, in [1, steps, labels + 3]: a logit for each label, one for "a gesture has just ended", and
-how many seconds ago that gesture started and ended.
+values of drift. For every second frame it answers, in [1, steps, labels + 3]: a logit for each
+label, one for "a gesture has just ended", and how many seconds ago that gesture started and ended.
+Its second input and output are its memory, which reaches `frames` back and no further.
 
 A *clip* model takes DFS magnitudes [1, frames, links, 121] of a gesture that something else has
 found, padded with zeros at the start, and returns logits [1, labels].
@@ -29,7 +29,7 @@ MAX_FRAMES = 2000
 
 class GestureSettings(Schema):
     kind: Literal["stream", "clip"]
-    frames: int = Field(ge=4, le=MAX_FRAMES)  # a stream model's context, or a clip's length
+    frames: int = Field(ge=4, le=MAX_FRAMES)  # a stream model's reach, or a clip's length
     drift: bool = False
     # A stream model with this set takes bands pooled from the DFS instead of all the echoes.
     doppler: DopplerSettings | None = None

@@ -5,6 +5,7 @@ any has passes the threshold, its answers are gathered for the model's patience 
 answers about the same stretch of time are the same gesture, and are passed over.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,10 +45,11 @@ class Decider:
         self._settings = settings
         self._gathered: list[np.ndarray] = []  # rows of probabilities, start and end
         self._last_end = -np.inf
+        self._least_logit = math.log((settings.threshold + 1e-9) / (1 + 1e-9 - settings.threshold))
 
     def step(self, t: np.ndarray, answers: np.ndarray) -> list[Spot]:
         """`answers` is [steps, labels + 3], given at the times `t`."""
-        passed = sigmoid(answers[:, -3]) >= self._settings.threshold
+        passed = answers[:, -3] >= self._least_logit
         if not self._gathered and not passed.any():
             return []
         chances = label_chances(answers, self._settings.temperature)
@@ -73,27 +75,24 @@ class Decider:
 
 
 class StreamSpotter:
-    """Runs a stream model over the last few seconds of one segment."""
+    """Runs a stream model over one segment, which has silence before and after it."""
 
     def __init__(self, model: Model, settings: GestureSettings, link_count: int) -> None:
         self._model = model
         self._decider = Decider(settings)
-        self._context = np.zeros((link_count, settings.frames, settings.values), np.float32)
+        self._silence = np.zeros((link_count, FLUSH_FRAMES, settings.values), np.float32)
+        before = np.zeros((1, link_count, settings.frames, settings.values), np.float32)
+        self._memory = model.run(before, np.zeros(model.input_shapes[1], np.float32))[1]
         self._t = 0.0
 
     def step(self, t: np.ndarray, values: np.ndarray) -> list[Spot]:
-        return self._decider.step(*self.answer(t, values))
+        self._t = t[-1]
+        return self._decider.step(t[STEP_FRAMES - 1 :: STEP_FRAMES], self.answer(values))
 
     def finish(self) -> list[Spot]:
-        return self._decider.step(*self.answer(*self.silence()))
+        return self.step(self._t + np.arange(1, FLUSH_FRAMES + 1) / BAND_RATE_HZ, self._silence)
 
-    def answer(self, t: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        window = np.concatenate([self._context, values], 1)
-        self._context, self._t = window[:, len(t) :], t[-1]
-        return t[STEP_FRAMES - 1 :: STEP_FRAMES], self._model.run(window[None])[0][0]
-
-    def silence(self) -> tuple[np.ndarray, np.ndarray]:
-        t = self._t + np.arange(1, FLUSH_FRAMES + 1) / BAND_RATE_HZ
-        return t, np.zeros_like(
-            self._context, shape=(len(self._context), len(t), self._context.shape[2])
-        )
+    def answer(self, values: np.ndarray) -> np.ndarray:
+        """[links, frames, values] -> [steps, labels + 3]."""
+        answers, self._memory = self._model.run(values[None], self._memory)
+        return answers[0]

@@ -16,7 +16,7 @@ from stirwave_models.export import export_onnx
 from stirwave_models.gesture.calibration import calibrate
 from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.fitting import fit_stream_net, validation_streams
-from stirwave_models.gesture.network import CONTEXT_FRAMES, StreamNet
+from stirwave_models.gesture.network import CONTEXT_FRAMES, LiveNet, StreamNet
 from stirwave_models.gesture.streams import Composer
 from stirwave_models.options import Run
 
@@ -51,11 +51,12 @@ def train_default(
         settings = calibrate(settings, labels, streams, answers, takes)
 
     example = Composer(clips, (), 0, 0).compose(np.random.default_rng(0), [0], 2).frames
+    live = LiveNet(network)
     model = export_onnx(
-        network,
+        live,
         info.model_copy(update={"features": settings.model_dump(mode="json")}),
-        {"frames": np.ascontiguousarray(example[None])},
-        ["answers"],
+        {"frames": example[None].copy(), "memory": np.ones(live.memory_shape, np.float32)},
+        ["answers", "next_memory"],
         {"frames": {2: "frames"}, "answers": {1: "steps"}},
     )
     return model, history
@@ -65,7 +66,9 @@ def load_network(model: Model, labels: int) -> StreamNet:
     """An exported default network, with room for labels after its own."""
     settings = model.settings(GestureSettings)
     stored = onnx.load_from_string(model.content).graph.initializer
-    weights = {tensor.name: torch.tensor(to_array(tensor)) for tensor in stored}
+    weights = {
+        tensor.name.removeprefix("network."): torch.tensor(to_array(tensor)) for tensor in stored
+    }
     refusal = UserError(f"--from needs a model of the default network, and {model.name} is not one")
     if "head.weight" not in weights or settings.frames != CONTEXT_FRAMES:
         raise refusal

@@ -1,5 +1,6 @@
 """Builds the bundled gesture model for the simulator's room: `python -m` this, with its path."""
 
+import math
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,6 +36,8 @@ _FIRST_SEED = 1_000_000  # far from any that a user would try
 def visit(number: int) -> Scene:
     """One person walks to three of the demo's spots, and makes each gesture once."""
     scene = Scene(grid_links(), _FIRST_SEED + number, age_s=number * 600.0)
+    unused = [n for n, name in enumerate(scene.layout.link_names) if name not in DEMO_GESTURE_LINKS]
+    scene.silence(0, math.inf, unused)
     rng = np.random.default_rng(scene.seed)
     person = scene.add_person().place(scene.room.random_spot(rng)).stand(0.5)
     for labels in rng.permutation(GESTURES).reshape(3, 2).tolist():

@@ -2,7 +2,8 @@
 
 One small layer, shared by all links, reads each frame. The links then stand side by side in their
 own order, because what a gesture looks like depends on where a link is. Dilated convolutions over
-time follow. None is padded, so the live spotter computes only what its newest answers need.
+time follow. None is padded: in training the first frames are their context, and live each keeps
+its last inputs, so that a block costs only its own two steps.
 """
 
 import copy
@@ -47,10 +48,17 @@ class StreamNet(nn.Module):
         self.head = nn.Conv1d(width, labels + 3, 1)
 
     def forward(self, frames: Tensor) -> Tensor:
-        read = self.read(self._compress(frames.flatten(0, 1).transpose(1, 2)))
-        state = self.join(read.reshape(-1, self.join.conv.in_channels, read.shape[2]))
+        """The first `CONTEXT_FRAMES` get no answers."""
+        state = self.embed(frames)
         for block, dilation in zip(self.blocks, DILATIONS, strict=True):
             state = state[..., 2 * dilation :] + block(state)
+        return self.answer(state)
+
+    def embed(self, frames: Tensor) -> Tensor:
+        read = self.read(self._compress(frames.flatten(0, 1).transpose(1, 2)))
+        return self.join(read.reshape(frames.shape[0], self.join.conv.in_channels, -1))
+
+    def answer(self, state: Tensor) -> Tensor:
         return self.head(self.hidden(state)).transpose(1, 2)
 
     def _compress(self, frames: Tensor) -> Tensor:
@@ -77,6 +85,24 @@ class StreamNet(nn.Module):
             if isinstance(layer, Layer) and isinstance(layer.norm, nn.BatchNorm1d):
                 layer.conv, layer.norm = fuse_conv_bn_eval(layer.conv, layer.norm), nn.Identity()
         return network
+
+
+class LiveNet(nn.Module):
+    """What is exported: frames and a memory [1, width, 46] -> answers and the next memory."""
+
+    def __init__(self, network: StreamNet) -> None:
+        super().__init__()
+        self.network = network
+        self.memory_shape = 1, network.head.in_channels, 2 * sum(DILATIONS)
+
+    def forward(self, frames: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        state, kept = self.network.embed(frames), []
+        pasts = memory.split([2 * dilation for dilation in DILATIONS], 2)
+        for block, dilation, past in zip(self.network.blocks, DILATIONS, pasts, strict=True):
+            joined = torch.cat([past, state], 2)
+            kept.append(joined[..., -2 * dilation :])
+            state = state + block(joined)
+        return self.network.answer(state), torch.cat(kept, 2)
 
 
 def _level_and_lean(power: Tensor) -> list[Tensor]:
