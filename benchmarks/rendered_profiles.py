@@ -67,6 +67,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("profiles", type=Path)
     parser.add_argument("--gestures", type=int, default=120)
+    parser.add_argument("--minutes", type=float, help="of training")
     arguments = parser.parse_args()
 
     folder = WORK / "rendered-profiles"
@@ -75,6 +76,7 @@ def main() -> None:
     site.write_text(site_text(LAYOUT))
     model.unlink(missing_ok=True)
     options = ["--widar-bvp", arguments.profiles, "--site", site, "--hold-out", HOLD_OUT]
+    options += ["--minutes", arguments.minutes] if arguments.minutes else []
     measure("stirwave-train", "gesture", *options, "-o", model)
     stream = render(arguments.profiles, folder / "take", arguments.gestures, Stance(), seed=1)
     scores = replay(model, folder / "take", *stream)

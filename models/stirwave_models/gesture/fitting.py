@@ -13,9 +13,11 @@ from torch.nn.functional import (
 )
 
 from stirwave_models import loop
+from stirwave_models.gesture import dense
 from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.network import StreamNet
 from stirwave_models.gesture.streams import Composer, Stream
+from stirwave_models.muon import Muon
 from stirwave_models.options import Run
 
 GESTURES_PER_BATCH = 24
@@ -57,9 +59,17 @@ def fit_stream_net(
     adapting: bool = False,
 ) -> loop.History:
     """`others` hold no gesture, and come from elsewhere than the user's takes."""
-    composer = Composer(clips, others, variety(clips), _OTHER_SHARE)
+    composer, per_batch = Composer(clips, others, variety(clips), _OTHER_SHARE), GESTURES_PER_BATCH
     count = len(composer.gestures)
-    steps_per_epoch = max(_LEAST_STEPS_PER_EPOCH, count // GESTURES_PER_BATCH)
+    steps = default_steps(count, adapting)
+    rate = _ADAPTING_RATE if adapting else _LEARNING_RATE
+    optimiser: torch.optim.Optimizer
+    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
+    if count >= dense.LEAST_TAKES and not clips[0].is_measured and not adapting:
+        composer = dense.DenseComposer(clips, others, variety(clips), dense.OTHER_SHARE)
+        per_batch, steps = dense.GESTURES_PER_BATCH, min(steps, dense.MOST_STEPS)
+        optimiser = Muon(network.parameters(), dense.LEARNING_RATE, weight_decay=0.05)
+    steps_per_epoch = max(_LEAST_STEPS_PER_EPOCH, count // per_batch)
     network.noise = 0.7 * variety(clips) ** 2
     # Labels with no takes here, which an adapted model keeps, are not trained against.
     taught = {clip.label for clip in clips}
@@ -69,7 +79,7 @@ def fit_stream_net(
         return stream.frames[None], *stream.targets(labels)
 
     def batches(rng: np.random.Generator) -> Iterator[loop.Batch]:
-        order = np.resize(rng.permutation(count), (steps_per_epoch, GESTURES_PER_BATCH))
+        order = np.resize(rng.permutation(count), (steps_per_epoch, per_batch))
         for chosen in order.tolist():
             yield batch(composer.compose(rng, chosen, _LENGTH_MULTIPLE))
 
@@ -85,14 +95,13 @@ def fit_stream_net(
     def validate() -> float:
         return float(np.mean([loss(*check).item() for check in checks]))
 
-    rate = _ADAPTING_RATE if adapting else _LEARNING_RATE
     return loop.fit(
         network,
-        torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True),
+        optimiser,
         run,
         batches=batches,
         steps_per_epoch=steps_per_epoch,
-        default_epochs=math.ceil(default_steps(count, adapting) / steps_per_epoch),
+        default_epochs=math.ceil(steps / steps_per_epoch),
         loss=loss,
         validate=validate if checks else None,
     )

@@ -51,9 +51,9 @@ def count_links(path: Path, name: str, shape: tuple[int, ...]) -> int:
 def read(path: Path, name: str) -> np.ndarray:
     """With zeros for what is not a number: Widar's own code divides a dead receiver by zero."""
     with _reading(path):
-        values = loadmat(path, variable_names=[name])[name]
+        values = loadmat(path, variable_names=[name]).get(name)
     if not isinstance(values, np.ndarray) or values.dtype.kind not in "iufc":
-        raise UserError(f"{path} has a {name} that is not an array of numbers")
+        raise UserError(f"{path} holds no array of numbers named {name}")
     values = np.where(np.isfinite(values), values, 0)
     if not values.any():
         raise UserError(f"{path} holds no signal")

@@ -12,7 +12,8 @@ from stirwave_models.widar.projection import FORWARD_DEG, Pose, Projector
 
 SPOT_REACH_M = 0.5
 FACING_REACH_DEG = 45.0
-OWN_POSE_SHARE = 0.4
+OWN_POSE_SHARE = 0.8
+_STRAY = 0.25, 0.25, 30.0  # metres and degrees, for the furthest draws
 _NEAREST_ANTENNA_M = 0.4
 _WIDAR_AREA_M = (0.25, 0.25), (2.4, 2.4)
 _WIDAR_FACING_DEG = FORWARD_DEG, 105.0
@@ -46,7 +47,7 @@ class Poses:
 
     def for_training(self, columns: Mapping[str, str], rng: np.random.Generator) -> Pose:
         if self._is_widar and rng.random() < OWN_POSE_SHARE and (own := own_pose(columns)):
-            x_m, y_m, turn_deg = rng.normal(0, (0.1, 0.1, 8)).tolist()
+            x_m, y_m, turn_deg = (rng.normal(0, _STRAY) * rng.random()).tolist()
             return Pose(own.x_m + x_m, own.y_m + y_m, own.facing_deg + turn_deg)
         return self.anywhere(rng)
 

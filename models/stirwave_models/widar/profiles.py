@@ -13,6 +13,7 @@ from stirwave_models.widar.projection import ENTRY, FRAME_RATE_HZ, SIDE, to_entr
 
 SHORTEST_FRAMES = 3
 LONGEST_S = 60
+MAX_BYTES = 2 << 20
 
 
 class ProfileStore:
@@ -23,14 +24,15 @@ class ProfileStore:
 
     def add(self, path: Path) -> int:
         """Reads a profile's `.mat` file, and returns its index."""
-        name, shape = matlab.describe(path)
-        if name != matlab.PROFILE:
-            raise UserError(f"{path} holds {name}, not a velocity profile")
+        if path.stat().st_size > MAX_BYTES:
+            raise UserError(f"{path} is too large for a velocity profile")
+        profile = np.abs(matlab.read(path, matlab.PROFILE))
+        shape = profile.shape
         if len(shape) != 3 or shape[:2] != (SIDE, SIDE):
             raise UserError(f"{path} has shape {list(shape)}, not [{SIDE}, {SIDE}, frames]")
         if not SHORTEST_FRAMES <= shape[2] <= LONGEST_S * FRAME_RATE_HZ:
             raise UserError(f"{path} has {shape[2]} frames, which is no gesture")
-        to_entries(np.abs(matlab.read(path, name))).tofile(self._file)
+        self._file.write(to_entries(profile).tobytes())
         self._offsets.append(self._file.tell())
         return len(self._offsets) - 2
 

@@ -1,0 +1,30 @@
+# The folder BVP of the Widar3.0 release. By default it is unpacked from the third-party recordings.
+WIDAR_BVP ?= build/widar-bvp
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+
+.PHONY: models-sen accuracy-sen accuracy-profiles accuracy-rendered-profiles
+
+models: models-sen
+accuracy: accuracy-sen accuracy-profiles accuracy-rendered-profiles
+
+# About 4 minutes.
+models-sen: .venv/.dev
+	rm -rf build/sen
+	$(ONE_THREAD) $(BIN)/stirwave-train sen --arch published -o build/sen/sen-published-125.onnx
+	$(ONE_THREAD) $(BIN)/stirwave-train sen -o build/sen/sen-125.onnx
+	$(ONE_THREAD) $(BIN)/stirwave-train sen --window 251 --epochs 10 -o build/sen/sen-251.onnx
+	cp build/sen/*.onnx daemon/stirwave/bundled/
+
+accuracy-sen: .venv/.dev
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.sen
+
+# Sixteen trainings, about 2.5 hours. ARGS="--splits fold=1 --published" runs one.
+accuracy-profiles: .venv/.dev | $(WIDAR_BVP)
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.projected_profiles $(WIDAR_BVP) $(ARGS)
+
+accuracy-rendered-profiles: .venv/.dev | $(WIDAR_BVP)
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.rendered_profiles $(WIDAR_BVP) $(ARGS)
+
+build/widar-bvp: | .venv/.dev
+	$(BIN)/python ../shared/tools/unpack_widar_bvp.py $@.part
+	mv $@.part $@
