@@ -104,6 +104,7 @@ class Aligner:
         self._start_us: int | None = None  # of the next block; None between segments
         self._closed_us: int | None = None
         self._heard_us = 0
+        self._owes_report = True  # no block has shown the links since the start, or since a drop
         self.counts = [queue.counts for queue in self._queues]
 
     @property
@@ -151,6 +152,7 @@ class Aligner:
             queue.counts.dropped += len(queue.take_before(t_us)[0])
         yield from self._end_segment()
         self._closed_us = max(t_us, self._closed_us or t_us)
+        self._owes_report = True
 
     def first_queued_us(self) -> int | None:
         firsts = (queue.first_us() for queue in self._queues)
@@ -162,12 +164,15 @@ class Aligner:
         first_us = self.first_queued_us()
         if first_us is not None and first_us <= now_us:
             return self._start_segment(first_us)
-        # A daemon that has never heard a record still runs one segment, to report the silence.
-        return self._start_segment(now_us) if self._closed_us is None else None
+        # With no record to start it, one segment still runs, to report the silence.
+        if self._owes_report and now_us >= (self._closed_us or 0):
+            return self._start_segment(now_us)
+        return None
 
     def _start_segment(self, t_us: int) -> int:
         if self._start_us is None:
             self._start_us = self._closed_us = self._heard_us = t_us
+            self._owes_report = False
         return self._start_us
 
     def _end_segment(self) -> Iterator[SegmentEnd]:

@@ -12,6 +12,8 @@ from stirwave.csi.shape import shape_keys
 # Two MLTF rows and 16 Doppler frames. Longer blocks cost less, and make events wait longer.
 BLOCK_US = 160_000
 BLOCK_S = BLOCK_US / US_PER_S
+# No card receives outside -120 to +10 dBm. Such a packet is damaged, and would outweigh the rest.
+_WEAKEST_MW, _STRONGEST_MW = 1e-12, 10.0
 NO_PACKETS = (np.zeros(0, np.int64), stack_records([]))
 
 
@@ -25,7 +27,7 @@ class Block:
     offset_s: np.ndarray  # float32 [links, packets]: time since start_us
     csi: np.ndarray  # complex64 [links, packets, streams, antennas, subcarriers], in card units
     gain: np.ndarray  # float32 [links, packets]: csi * gain is in sqrt(mW), free of gain control
-    shape: np.ndarray  # uint8 [links, packets]: NO_SHAPE for padding and for all-zero packets
+    shape: np.ndarray  # uint8 [links, packets]: NO_SHAPE for padding, all-zero and damaged packets
     rss_mw: np.ndarray  # float64 [links, packets]
     counter: np.ndarray  # uint16 [links, packets]: the driver's count
 
@@ -52,6 +54,7 @@ def decode_block(start_us: int, end_us: int, packets: list[tuple[np.ndarray, np.
     header = headers(rows)
     csi = unpack(rows)
     rss = rss_mw(header)
+    rss *= (rss > _WEAKEST_MW) & (rss < _STRONGEST_MW)
     scale = power_scale(csi, rss)
     return Block(
         start_us=start_us,
