@@ -6,17 +6,16 @@ The daemon restarts twice a day, once during sleep, and keeps nothing but its sa
 """
 
 import argparse
-import itertools
 import sys
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 
 import numpy as np
 import psutil
 
 from stirwave.cli.console import print_json, print_table, progress
 from stirwave.csi.align import Batch
+from stirwave.evaluation.presence import spells
 from stirwave.events import Event, PresenceEvent
 from stirwave.sensing.pipeline import Pipeline
 from stirwave.simulator import Door, Furniture, Person, Radio, Scene, inputs, single_link
@@ -141,7 +140,7 @@ def _score(day: Day, index: int, person: Person, presence: list[PresenceEvent]) 
     away = [(a.start_s + CLEARING_S, a.end_s - 2) for a in activities if a.name == "away"]
     asleep = [(a.start_s, a.end_s) for a in activities if a.name == "sleep"]
     awake = [(a.start_s, a.end_s) for a in activities if a.name in ("sit", "stand", "fidget")]
-    for state, (from_s, to_s) in _states(presence, start_s, end_s):
+    for state, from_s, to_s in map(astuple, spells(presence, start_s, end_s)):
         if state == "unknown":
             day.unknown_s += to_s - from_s
         elif state == "occupied" and (wrong_s := _overlap_s((from_s, to_s), away)):
@@ -155,14 +154,6 @@ def _score(day: Day, index: int, person: Person, presence: list[PresenceEvent]) 
             if asleep_s or awake_s:
                 print(f"vacant while at home, from {from_s:.0f} to {to_s:.0f} s", file=sys.stderr)
     print(f"day {index + 1}: {day}", file=sys.stderr, flush=True)
-
-
-def _states(
-    events: list[PresenceEvent], start_s: float, end_s: float
-) -> Iterator[tuple[str, Span]]:
-    changes = [next(run) for _, run in itertools.groupby(events, lambda event: event.state)]
-    for event, until_s in zip(changes, [*(event.t for event in changes[1:]), end_s], strict=True):
-        yield event.state, (max(event.t, start_s), until_s)
 
 
 def _overlap_s(span: Span, others: list[Span]) -> float:

@@ -5,15 +5,18 @@ Time passes only while the daemon waits, so a minute takes a moment and every ru
 
 import heapq
 import itertools
+import json
 from collections.abc import Callable
 from dataclasses import astuple, dataclass, field
 from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
+from onnxruntime import InferenceSession
 
 from stirwave.csi.align import decode_block
 from stirwave.events import Event, parse_event
+from stirwave.inference.metadata import METADATA_KEY
 from stirwave.ingest.daemon import Daemon
 from stirwave.ingest.listener import Envelope
 from stirwave.ingest.status import Status
@@ -41,6 +44,7 @@ class Faults:
     host_wall_clock_s: Callable = lambda link, t_s: 0
     daemon_wall_clock_s: Callable = lambda t_s: 0
     block_cost_s: Callable = lambda t_s: 0  # what the daemon takes to sense one block
+    model_returns_nan: Callable = lambda task, t_s: False
 
 
 @dataclass
@@ -179,6 +183,14 @@ def serve(site, packets: list[list[Packets]], faults: Faults, seconds: float) ->
     world, trace = World(collectors, faults, seconds), Trace()
     clocks = SimpleNamespace(monotonic_ns=lambda: world.now_us * 1000, time_ns=world.unix_ns)
 
+    run_session = InferenceSession.run
+
+    def run_model(session, *arguments):
+        outputs = run_session(session, *arguments)
+        task = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])["task"]
+        is_spoiled = faults.model_returns_nan(task, world.now_s)
+        return [output * np.nan for output in outputs] if is_spoiled else outputs
+
     def keep_events(events):
         trace.events += [(world.now_s, event) for event in events]
 
@@ -191,6 +203,7 @@ def serve(site, packets: list[list[Packets]], faults: Faults, seconds: float) ->
     with (
         np.errstate(over="raise", invalid="raise", divide="raise"),
         mock.patch("stirwave.ingest.daemon.Listener", lambda *_: world),
+        mock.patch.object(InferenceSession, "run", run_model),
         mock.patch("stirwave.ingest.clock.time", clocks),
         mock.patch("stirwave.csi.align.decode_block", world.decode_block),
     ):
