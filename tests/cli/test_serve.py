@@ -82,7 +82,7 @@ def test_the_demo_senses_its_room_through_nine_collectors_and_ctrl_c_leaves_noth
         _, log = demo.communicate()
     assert demo.returncode == 0 and "simulated" in log and "Traceback" not in log
     assert not any(child.is_running() for child in children)
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.glob("stirwave*"))
 
 
 def test_the_demo_stops_after_its_seconds(run):

@@ -128,6 +128,16 @@ def test_a_silent_link_says_why(tmp_path):
     assert {event.state for event in stage.seen("presence")} == {"unknown"}
 
 
+@pytest.mark.parametrize("jump", ["monotonic_us", "wall_step_us"])
+def test_silence_after_a_freeze_or_a_clock_step_is_not_a_vacant_room(tmp_path, jump):
+    with stage_for(tmp_path) as stage:
+        assert stage.play(30).presence.state == "vacant"
+        stage.edit = lambda *_: None
+        setattr(stage.machine, jump, getattr(stage.machine, jump) + 60_000_000)
+        status = stage.play(6)
+    assert (status.presence.state, status.links[0].state) == ("unknown", "silent")
+
+
 def test_a_backlog_after_a_long_silence_is_late(tmp_path):
     held = []
     with stage_for(tmp_path) as stage:

@@ -134,7 +134,7 @@ class Daemon:
         now_us = self._clock.now_us()
         due_us = self._report_us
         if (end_us := next_close_us(self._aligner)) is not None:
-            due_us = min(due_us, self._pace.next_turn_us(end_us, now_us))
+            due_us = min(due_us, self._pace.next_turn_us(end_us))
         self._listener.wait(due_us - now_us)
         # The tick's time is taken first, so that nothing which has arrived by then counts as late.
         tick_us = self._clock.now_us()
@@ -183,11 +183,14 @@ class Daemon:
             self._store.save(self._pipeline.room.snapshot())
 
     def _each_second(self) -> None:
+        if next_close_us(self._aligner) is None:  # silence must be reported, a recording flushed
+            self._apply(Tick(self._clock.now_us()))
         if step_us := self._clock.follow_wall_clock():
             log.warning("this machine's clock has stepped %.0f s forward", step_us / US_PER_S)
             self._started_us += step_us
             self._intake.follow_step(step_us)
             self._apply(Finish())
+            self._apply(Shed(self._clock.now_us() - LATENESS_US))
         now_us = self._clock.now_us()
         self._report_us = now_us + US_PER_S
         self._intake.each_second(now_us)
