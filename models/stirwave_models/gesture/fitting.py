@@ -71,9 +71,6 @@ def fit_stream_net(
         optimiser = Muon(network.parameters(), dense.LEARNING_RATE, weight_decay=0.05)
     steps_per_epoch = max(_LEAST_STEPS_PER_EPOCH, count // per_batch)
     network.noise = 0.7 * variety(clips) ** 2
-    # Labels with no takes here, which an adapted model keeps, are not trained against.
-    taught = {clip.label for clip in clips}
-    absent = torch.tensor([label not in taught for label in labels], device=run.device)
 
     def batch(stream: Stream) -> loop.Batch:
         return stream.frames[None], *stream.targets(labels)
@@ -85,8 +82,7 @@ def fit_stream_net(
 
     def loss(frames: Tensor, label: Tensor, ended: Tensor, since_s: Tensor) -> Tensor:
         answers, named, sure = network(frames)[0], label >= 0, ended >= 0
-        logits = answers[named, :-3][:, ~absent]
-        naming = cross_entropy(logits, (~absent).cumsum(0)[label[named]] - 1, label_smoothing=0.05)
+        naming = cross_entropy(answers[named, :-3], label[named], label_smoothing=0.05)
         finding = binary_cross_entropy_with_logits(answers[sure, -3], ended[sure])
         return naming + 4 * finding + smooth_l1_loss(answers[named, -2:], since_s[named], beta=0.2)
 

@@ -1,0 +1,163 @@
+"""Training on a small generated dataset: one link, and gestures that are patterns of tones."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from stirwave.errors import UserError
+from stirwave.evaluation.gestures import score_rows
+from stirwave.inference.gesture import GestureSettings
+from stirwave.layout import Link
+from stirwave.storage.models import load_model
+from stirwave_models.gesture import fitting, train
+from stirwave_models.gesture.calibration import fit_temperature
+from stirwave_models.gesture.network import CONTEXT_FRAMES, LiveNet, StreamNet
+from stirwave_models.gesture.source import Source, SpectrumTake, open_labelled
+from stirwave_models.gesture.train import Recipe, train_gesture
+from stirwave_models.options import Run
+from tests.logs import write_log
+from tests.tones import tone_records
+
+PATTERNS = {"push": (15, -15), "pull": (-15, 15), "wave": (6, 25)}
+
+
+def pattern_records(tones_hz, room, start_s=0.0):
+    parts = zip((None, *tones_hz, None), start_s + 0.5 * np.arange(4), strict=True)
+    return [r for hz, t in parts for r in tone_records(hz, 0.5, 100, room=room, start_s=t)]
+
+
+def write_dataset(folder, labels, takes):
+    lines = ["take,gesture,person,split"]
+    for label in labels:
+        for number in range(takes):
+            write_log(folder / f"{label}{number}.dat", pattern_records(PATTERNS[label], number))
+            split = "test" if number >= takes - 2 else "train"
+            lines.append(f"{label}{number}.dat,{label},p{number % 2},{split}")
+    (folder / "labels.csv").write_text("\n".join(lines))
+    return folder
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_runs():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(train, "_SCENES", (1, 1))
+        patch.setattr(train, "SCENE_S", 8.0)
+        patch.setattr(fitting, "GESTURES_PER_BATCH", 8)
+        patch.setattr(fitting, "_LEAST_STEPS_PER_EPOCH", 10)
+        yield
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    return write_dataset(tmp_path_factory.mktemp("patterns"), ["push", "pull"], 8)
+
+
+@pytest.fixture(scope="module")
+def trained(dataset):
+    return train_gesture(open_labelled(dataset), Recipe(), Run(epochs=20))
+
+
+def test_the_default_network_learns_and_spots_its_test_takes(trained):
+    info = trained.model.info
+    assert (info.labels, info.rate_hz, info.data.hold_out) == (("pull", "push"), 100, "split=test")
+    assert len(info.data.seen_takes) == 12
+    assert (trained.test.clips, trained.test.accuracy, trained.test.f1) == (4, 1, 1)
+
+
+def test_a_continuous_take_is_scored_and_trained_on_by_its_list(trained, tmp_path):
+    labels = ["push", "pull", "pull", "push"]
+    parts = [pattern_records(PATTERNS[label], 20, 2.0 * n) for n, label in enumerate(labels)]
+    listed = [f"{label},{2 * n + 0.5},{2 * n + 1.5}" for n, label in enumerate(labels)]
+    write_log(tmp_path / "long.dat", [record for part in parts for record in part])
+    (tmp_path / "long.gestures.csv").write_text("\n".join(["gesture,start,end", *listed]))
+    (tmp_path / "labels.csv").write_text("take,gesture\nlong.dat,none")
+    source = open_labelled(tmp_path)
+    assert score_rows(trained.model, source.takes).f1 == 1
+    counts = train_gesture(source, Recipe(), Run(epochs=1)).summary.counts["train"]
+    assert counts == {"pull": 2, "push": 2}
+
+
+def test_adapting_adds_a_gesture_and_keeps_the_others(trained, dataset, tmp_path):
+    source = open_labelled(write_dataset(tmp_path, ["push", "wave"], 5))
+    adapted = train_gesture(source, Recipe(base=trained.model), Run(epochs=10))
+    assert adapted.model.info.labels == ("pull", "push", "wave")
+    assert adapted.summary.counts["train"] == {"pull": 0, "push": 3, "wave": 3}
+    assert set(trained.model.info.data.seen_takes) < set(adapted.model.info.data.seen_takes)
+    assert adapted.test.accuracy == 1
+    old = [row for row in open_labelled(dataset).takes if row.gesture == "pull"]
+    assert score_rows(adapted.model, old[-2:]).accuracy == 1
+
+
+def test_a_seed_repeats_a_model_and_an_unreadable_take_is_named(tmp_path):
+    write_dataset(tmp_path, ["push", "pull"], 4)
+    (tmp_path / "push0.dat").write_bytes(b"")
+    first, second = (train_gesture(open_labelled(tmp_path), Recipe(), Run(5, 1)) for _ in range(2))
+    assert first.model.content == second.model.content
+    [line] = first.summary.unreadable
+    assert "push0.dat" in line
+
+
+def test_a_model_of_bare_spectra_spots_gestures_in_raw_logs(dataset):
+    def power(tones_hz, _):
+        centres_hz = np.repeat(tones_hz, 50)[None, :, None]
+        return np.exp(-(((np.arange(-60, 61) - centres_hz) / 4) ** 2), dtype=np.float32)
+
+    takes = [
+        SpectrumTake(label, {}, "", 100, lambda rng, label=label: power(PATTERNS[label], rng))
+        for label in ["push", "pull"] * 5
+    ]
+    source = Source(takes, (Link(name="any"),), "imported", "tones", 100)
+    result = train_gesture(source, Recipe(), Run(epochs=20))
+    assert result.test.accuracy == 1
+    assert score_rows(result.model, open_labelled(dataset).takes[::4]).f1 == 1
+
+
+def test_the_live_network_answers_as_the_trained_one_does():
+    torch.manual_seed(0)
+    network, frames = StreamNet(2, 63, 3, 16).eval(), torch.rand(1, 2, CONTEXT_FRAMES + 20, 63)
+    live = LiveNet(network.folded())
+    memory, answers = torch.zeros(live.memory_shape), []
+    for block in frames.split(4, 2):
+        answer, memory = live(block, memory)
+        answers.append(answer)
+    torch.testing.assert_close(torch.cat(answers, 1)[:, -10:], network(frames), atol=1e-4, rtol=0)
+
+
+def test_the_temperature_makes_confidence_match_accuracy():
+    true = (np.arange(1000) % 5 == 0).astype(int)
+    temperature = fit_temperature(np.tile([5.0, 0], (1000, 1)), true, 1000)
+    assert 1 / (1 + np.exp(-5 / temperature)) == pytest.approx(0.8, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "cause"),
+    [
+        (Recipe("adversarial"), "needs --domain"),
+        (Recipe("adversarial", domain="room"), "no column 'room'"),
+        (Recipe(domain="person"), "--domain is for"),
+        (Recipe(hold_out="split=train"), "no take to train on"),
+        (Recipe(base="bundled:sen-125"), "needs a gesture model"),
+        (Recipe(base="bundled:gesture-demo"), "does not fit"),
+    ],
+)
+def test_a_wrong_request_is_refused(dataset, recipe, cause):
+    recipe = replace(recipe, base=recipe.base and load_model(recipe.base))
+    with pytest.raises(UserError, match=cause):
+        train_gesture(open_labelled(dataset), recipe, Run(epochs=1))
+
+
+def test_the_command_writes_a_published_network_that_replays_with_its_own_sen(
+    dataset, tmp_path, run
+):
+    model = tmp_path / "model.onnx"
+    options = ["--arch", "cnn-gru", "--sen", "bundled:sen-125", "--epochs", 1, "--json"]
+    report = json.loads(run("stirwave-train", "gesture", dataset, "-o", model, *options).stdout)
+    assert (report["arch"], report["labels"]) == ("cnn-gru", ["pull", "push"])
+    carried = load_model(model).settings(GestureSettings).load_sen("it")
+    assert carried.content == load_model("bundled:sen-125").content
+    lines = run("stirwave", "replay", dataset / "push7.dat", "--model", model, "--json").stdout
+    events = [event for event in map(json.loads, lines.splitlines()) if event["type"] == "gesture"]
+    assert [(e["start"], e["end"]) for e in events] == [pytest.approx((0.5, 1.5), abs=0.2)]
