@@ -5,8 +5,8 @@ accuracy: accuracy-location accuracy-location-widths
 bench: bench-location
 
 models-location: .venv/.dev
-	$(BIN)/stirwave simulate build/location-demo --dataset location --people 3 --repetitions 6 --force
-	$(BIN)/stirwave-train locate build/location-demo -o build/location-demo.onnx
+	$(BIN)/stirwave simulate build/location-demo --dataset location --people 3 --repetitions 10 --force
+	$(BIN)/stirwave-train locate build/location-demo --no-phase -o build/location-demo.onnx
 	cp build/location-demo.onnx daemon/stirwave/bundled/
 
 accuracy-location: .venv/.dev

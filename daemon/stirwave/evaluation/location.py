@@ -79,7 +79,7 @@ def score_rows(
     on_row: OnRow | None = None,
     with_fewer_links: bool = False,
 ) -> LocationScores:
-    """Scores every image of every take. Fewer links are had by silencing some at random."""
+    """Each take counts once, by its last image. Fewer links come of silencing some at random."""
     assert layout.grid is not None
     models = [bind(model, layout)] if model else []
     total = len(layout.links)
@@ -93,16 +93,17 @@ def score_rows(
             true, take, baseline = row.cells or (), row.open(), baselines.of(row)
             if max(true, default=0) > layout.grid.cell_count:
                 raise UserError(f"cell {max(true)} is outside the grid")
-            reports = _reported_cells(take, layout, models, baseline)
+            cells, reason = _last_cells(take, layout, models, baseline)
+            if cells is None:
+                raise UserError(reason)
         except UserError as error:
             unreadable.append(f"{row.path}: {error}")
         else:
-            pairs[total] += [(true, cells) for cells in reports]
+            pairs[total].append((true, cells))
             for count in link_counts[1:]:
                 names = rng.permutation(list(take.names_for(layout).values()))[:count]
                 rest = replace(take, logs={name: take.logs[name] for name in names})
-                found = _replayed(rest, layout, models, baseline)[0] or [()] * len(reports)
-                pairs[count] += [(true, cells) for cells in found]
+                pairs[count].append((true, _last_cells(rest, layout, models, baseline)[0] or ()))
         if on_row:
             on_row(done, len(rows))
     if rows and len(unreadable) == len(rows):
@@ -115,35 +116,25 @@ def score_rows(
         by_people[len(pair[0])].append(pair)
     return LocationScores(
         **vars(score_cells(pairs[total], layout.grid)),
-        takes=len(rows) - len(unreadable),
         by_people={people: score_cells(some, layout.grid) for people, some in by_people.items()},
         by_links={count: score_cells(some, layout.grid) for count, some in pairs.items()},
         unreadable=tuple(unreadable),
     )
 
 
-def _reported_cells(
+def _last_cells(
     take: Take, layout: Layout, models: Sequence[BoundModel], baseline: Baseline
-) -> list[tuple[int, ...]]:
-    reports, reason = _replayed(take, layout, models, baseline)
-    if not reports:
-        raise UserError(reason)
-    return reports
-
-
-def _replayed(
-    take: Take, layout: Layout, models: Sequence[BoundModel], baseline: Baseline
-) -> tuple[list[tuple[int, ...]], str]:
-    """Each image's cells, and the last reason for giving none."""
-    reports, reason = [], "it holds no records"
+) -> tuple[tuple[int, ...] | None, str]:
+    """The last image's cells or, if there was none, the reason."""
+    cells, reason = None, "it holds no records"
     for event in replay_take(
         take, Pipeline(layout, models, baseline=baseline, trust_baseline=True)
     ):
         if isinstance(event, LocationEvent):
-            reports.append(event.cells)
+            cells = event.cells
         elif isinstance(event, ModelEvent):
             reason = event.reason
-    return reports, reason
+    return cells, reason
 
 
 def print_scores(scores: LocationScores) -> None:
@@ -153,7 +144,7 @@ def print_scores(scores: LocationScores) -> None:
         figures = (each.micro_f1, each.hamming_loss, each.distance_error_m)
         return [name, each.images, *("-" if value is None else f"{value:.3f}" for value in figures)]
 
-    header = ["images", "micro-F1", "Hamming loss", "distance error (m)"]
+    header = ["takes", "micro-F1", "Hamming loss", "distance error (m)"]
     by_people = [line(*item) for item in scores.by_people.items()]
     print_table(["people", *header], [*by_people, line("all", scores)])
     if len(scores.by_links) > 1:

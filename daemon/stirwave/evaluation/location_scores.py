@@ -56,9 +56,8 @@ def _ratio(part: float, whole: float) -> float | None:
 
 @dataclass(frozen=True)
 class LocationScores(CellScores):
-    """The figures over all images, the empty ones too, and then by group."""
+    """The figures over all takes, the empty ones too, and then by group."""
 
-    takes: int
     by_people: dict[int, CellScores]
     by_links: dict[int, CellScores]  # how many were left alive
     unreadable: tuple[str, ...]

@@ -69,6 +69,7 @@ class Follower:
         self._tracker.forget()
         self._last: Image | None = None
         self._threshold = _WORTH_NAMING
+        self._fix = decide(self._tracker.probabilities, self._threshold)
         self._at_move = self._at_rest = np.zeros(0, np.float32)  # amplitudes, [links, 90]
         self._moved_s = self._looked_s = -np.inf
 
@@ -91,11 +92,14 @@ class Follower:
         elif self.needs_phase and is_settled and image.t - self._looked_s >= self._image_s:
             self._tracker.weigh(_REPEAT_WEIGHT * self._judge.phase.cell_evidence(phases()))
             self._looked_s = image.t
+        else:
+            return self._fix
 
         if last is None or still_s > _REST_S:
             self._tracker.rest()
             self._at_rest = self._at_move if last is None else recent.mean(0)
-        return decide(self._tracker.probabilities, self._threshold)
+        self._fix = decide(self._tracker.probabilities, self._threshold)
+        return self._fix
 
     def _has_moved(self, last: Image, image: Image, recent: np.ndarray) -> bool:
         moved = change(recent, self._at_move).max(0) > _MOVED
