@@ -14,7 +14,7 @@ from stirwave.features.bands import BAND_RATE_HZ
 from stirwave_models.gesture import variations
 from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.network import CONTEXT_FRAMES
-from stirwave_models.gesture.streams import Composer, Stream
+from stirwave_models.gesture.streams import Composer, Stream, add_grain
 
 LEAST_TAKES = 1000
 MOST_STEPS = 9000
@@ -24,7 +24,8 @@ OTHER_SHARE = 0.9
 _ORDINARY = 7
 _GAP_FRAMES = (6, 14)
 _NOISE_FRAMES = 200
-_ROUGH_SHARE = 0.5
+_ROUGH_SHARE = 0.6
+_CUT_OFF_SHARE = 0.1
 _DROPPED_LINK_SHARE = 0.01
 
 
@@ -43,23 +44,31 @@ class DenseComposer(Composer):
             stop = length + int(rng.integers(*_GAP_FRAMES))
             first = int(rng.integers(_NOISE_FRAMES))
             frames = noise.take(range(first, first + stop), 0, mode="wrap")
-            frames *= np.float32(10 ** rng.uniform(-3.8, -1.6))
+            frames *= np.float32(10 ** rng.uniform(-3.5, -1.2))
             frames[:length] += motion
+            if rng.random() < _CUT_OFF_SHARE:  # the packets stop, as at the end of a take
+                frames[length:] = 0
             heard = rng.random((links, 1)) > _DROPPED_LINK_SHARE
-            frames *= heard * np.float32(10 ** rng.uniform(-4, -1.5))
+            frames *= heard * np.float32(10 ** rng.uniform(-4.6, -2))
             truths.append(
                 Truth(clip.label, count / BAND_RATE_HZ, (count + length - 1) / BAND_RATE_HZ)
             )
             pieces.append(frames)
             count += stop
         pieces.append(np.zeros((-count % multiple, *pieces[0].shape[1:]), np.float32))
-        return Stream(np.concatenate(pieces).swapaxes(0, 1), truths)
+        joined = np.concatenate(pieces)
+        add_grain(rng, joined[len(pieces[0]) :], rng.uniform(0, 0.25))
+        return Stream(joined.swapaxes(0, 1), truths)
 
 
 def _vary(rng: np.random.Generator, clip: Clip) -> np.ndarray:
     frames = clip.read(rng)
     pace, size = np.exp(rng.normal(0, 0.06, 2))
-    frames = variations.rescale(frames, pace * size, np.exp(rng.normal(0, 0.6, frames.shape[1])))
+    is_rough = rng.random() < _ROUGH_SHARE
+    gain = np.exp(rng.normal(0, rng.uniform(0.5, 2) if is_rough else 0.3, frames.shape[1]))
+    frames = variations.rescale(frames, pace * size, gain)
     stride = pace * clip.frame_rate_hz / BAND_RATE_HZ
     frames = variations.resample(frames, np.arange(0, len(frames) - 0.5, stride))
-    return variations.roughen(rng, frames) if rng.random() < _ROUGH_SHARE else frames
+    if not is_rough:
+        return frames
+    return variations.fade(variations.roughen(rng, frames), int(rng.integers(5)))

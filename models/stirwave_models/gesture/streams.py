@@ -84,7 +84,7 @@ class Composer:
         joined = np.zeros(size, np.float32)
         stop = CONTEXT_FRAMES + sum(map(len, pieces))
         np.concatenate(pieces, out=joined[CONTEXT_FRAMES:stop])
-        _add_grain(rng, joined, rng.uniform(0, 0.2 if clip.is_measured else 0.6))
+        add_grain(rng, joined, rng.uniform(0, 0.2 if clip.is_measured else 0.6))
         return Stream(joined.swapaxes(0, 1), truths)
 
     def _perform(
@@ -214,7 +214,7 @@ def _repeat(rng: np.random.Generator, frames: np.ndarray, count: int) -> np.ndar
     return frames[np.minimum(phase, 2 * len(frames) - 1 - phase)]
 
 
-def _add_grain(rng: np.random.Generator, frames: np.ndarray, size: float) -> None:
+def add_grain(rng: np.random.Generator, frames: np.ndarray, size: float) -> None:
     bands = frames[..., :BANDS]
     grain = np.resize(_GRAIN[rng.integers(len(_GRAIN) // 2) :], bands.shape)
     bands *= np.exp(grain * np.float32(size))
