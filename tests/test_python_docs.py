@@ -21,10 +21,12 @@ def folder(run, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("example", "printed"),
-    zip(
-        blocks("python"),
-        [", 30, 3, 1)", "(1, 90, 90, 9)", " from ", '"occupied"', "(21, 90, 90, 9) (21, 20)"],
-        strict=True,
+    list(
+        zip(
+            blocks("python"),
+            [", 30, 3, 1)", "(1, 90, 90, 9)", " from ", '"occupied"', "(21, 90, 90, 9) (21, 20)"],
+            strict=True,
+        )
     ),
     ids=range(5),
 )

@@ -39,7 +39,7 @@ def _header_pattern(rx_antennas: int, tx_streams: int) -> bytes:
     )
 
 
-def _record_pattern() -> re.Pattern[bytes]:
+def _record_pattern(more_may_come: bool = False) -> re.Pattern[bytes]:
     shapes = [(rx, tx) for rx in (3, 2, 1) for tx in (1, 2, 3)]
     any_header = b"|".join(_header_pattern(*shape) for shape in shapes)
     next_record = rb"[\0-\2][\x11\x3d\x5d\x89\x99\xd5]\xbb|[\0-\x0f].\xc1"
@@ -56,11 +56,14 @@ def _record_pattern() -> re.Pattern[bytes]:
         )
         quick = b".{%d}(?=%s)%s" % (size, next_record, ends_no_other)
         slow = b"(?:(?!%s).){%d}" % (any_header, size)
-        records.append(b"%s(?:%s|%s)" % (_header_pattern(*shape), quick, slow))
+        # Near the end of a piece nothing is certain yet, so the header takes all that is left.
+        undecided = b"(?!.{%d}).*|" % (size + HEADER_BYTES) if more_may_come else b""
+        records.append(b"%s(?:%s%s|%s)" % (_header_pattern(*shape), undecided, quick, slow))
     return re.compile(b"(%s)" % b"|".join(records), re.DOTALL)
 
 
 _RECORD = _record_pattern()
+_RECORD_SO_FAR = _record_pattern(more_may_come=True)
 _LONGEST_CSI_RECORD = HEADER_BYTES + matrix_bytes(3, 3)
 _SIZE_OFFSETS = (0, 1, 2, 11, 12, 19, 20)  # the header bytes that the pattern checks
 
@@ -90,7 +93,7 @@ class Framer:
     def feed(self, data: bytes) -> list[bytes]:
         """The records that `data` completes, but for the last, which what follows may discredit."""
         records, rest = self._accept_repeats(self._pending + data)
-        *parts, tail = _RECORD.split(rest)
+        *parts, tail = _RECORD_SO_FAR.split(rest)
         held = parts.pop() if parts and len(tail) <= _LONGEST_RECORD else b""
         records += self._accept(parts)
         if len(tail) > _LONGEST_RECORD:
@@ -127,8 +130,8 @@ class Framer:
         Most logs repeat one shape, or one frame and one shape. Comparing columns of bytes finds
         how far that goes, at a fraction of the cost of a match a record.
         """
-        first = _RECORD.search(data)
-        second = first and _RECORD.search(data, first.end())
+        first = _RECORD_SO_FAR.search(data)
+        second = first and _RECORD_SO_FAR.search(data, first.end())
         if not (first and second):
             return [], data
         (start, end), gap = first.span(), data[first.end() : second.start()]

@@ -1,6 +1,7 @@
 """Real-time Wi-Fi sensing from Intel 5300 CSI."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -8,6 +9,9 @@ if TYPE_CHECKING:
     from stirwave.errors import UserError
     from stirwave.storage.datasets import open_dataset
     from stirwave.storage.log_arrays import read_log
+
+# ONNX Runtime's wheels report to their maker unless this is set before they are imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = ["Reading", "UserError", "dfs", "mltf", "open_dataset", "read_log", "replay", "sen"]
 

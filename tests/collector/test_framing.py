@@ -1,4 +1,5 @@
 import io
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -15,7 +16,7 @@ RECORDS = make_records(6) + make_records(3, streams=3) + make_records(3, streams
 def frame(data, cuts=()):
     framer = Framer()
     bounds = [0, *sorted(cuts), len(data)]
-    records = [r for a, b in zip(bounds, bounds[1:], strict=False) for r in framer.feed(data[a:b])]
+    records = [r for a, b in itertools.pairwise(bounds) for r in framer.feed(data[a:b])]
     return records + framer.finish(), framer
 
 

@@ -159,7 +159,7 @@ class Aligner:
         return min((t_us for t_us in firsts if t_us is not None), default=None)
 
     def _next_start_us(self, now_us: int) -> int | None:
-        if self._start_us is not None:
+        if self._start_us is not None and self._start_us == self._closed_us:
             return self._start_us
         first_us = self.first_queued_us()
         if first_us is not None and first_us <= now_us:
@@ -167,12 +167,16 @@ class Aligner:
         # With no record to start it, one segment still runs, to report the silence.
         if self._owes_report and now_us >= (self._closed_us or 0):
             return self._start_segment(now_us)
-        return None
+        return self._start_us
 
     def _start_segment(self, t_us: int) -> int:
+        """Until its first block closes, a segment moves back to an earlier record of another link."""
         if self._start_us is None:
-            self._start_us = self._closed_us = self._heard_us = t_us
+            earliest_us = t_us - LATENESS_US
+            self._closed_us = max(earliest_us, self._closed_us or earliest_us)
             self._owes_report = False
+        if self._start_us is None or t_us < self._start_us:
+            self._start_us = self._heard_us = t_us
         return self._start_us
 
     def _end_segment(self) -> Iterator[SegmentEnd]:
