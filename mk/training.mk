@@ -2,8 +2,9 @@
 WIDAR_BVP ?= build/widar-bvp
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: models-sen accuracy-sen accuracy-profiles accuracy-rendered-profiles
+.PHONY: models-sen accuracy-sen accuracy-profiles accuracy-rendered-profiles bench-widar-tree
 
+bench: bench-widar-tree
 models: models-sen
 accuracy: accuracy-sen accuracy-profiles accuracy-rendered-profiles
 
@@ -24,6 +25,9 @@ accuracy-profiles: .venv/.dev | $(WIDAR_BVP)
 
 accuracy-rendered-profiles: .venv/.dev | $(WIDAR_BVP)
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.rendered_profiles $(WIDAR_BVP) $(ARGS)
+
+bench-widar-tree: .venv/.dev
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.widar_tree
 
 build/widar-bvp: | .venv/.dev
 	$(BIN)/python ../shared/tools/unpack_widar_bvp.py $@.part

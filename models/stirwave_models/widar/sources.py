@@ -20,6 +20,7 @@ from stirwave.storage.datasets import LABELS_FILE, Row
 from stirwave.storage.widar import Tree, scan_tree
 from stirwave_models.gesture.source import Source, SpectrumTake
 from stirwave_models.widar import matlab, projection
+from stirwave_models.widar.looks import as_if_measured
 from stirwave_models.widar.poses import Poses, Stance
 from stirwave_models.widar.profiles import ProfileStore
 
@@ -64,11 +65,12 @@ def open_profiles(
     poses, store = Poses(layout, projector, stance), ProfileStore()
 
     def power(index: int, row: Row, rng: np.random.Generator | None) -> np.ndarray:
+        entries = store.entries(index)
         if rng is None:
-            pose = poses.for_test(row.columns, int(_fingerprint(row), 16))
-        else:
-            pose = poses.for_training(row.columns, rng)
-        return projector.project(store.entries(index), pose)
+            return projector.project(
+                entries, poses.for_test(row.columns, int(_fingerprint(row), 16))
+            )
+        return as_if_measured(projector.project(entries, poses.for_training(row.columns, rng)), rng)
 
     tree = scan_tree(folder, ".mat")
     usual = set(widar_facts.USUAL_GESTURES) & {row.gesture for row in tree.rows}
