@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import secrets
 import select
@@ -95,6 +96,10 @@ class Uplink:
         try:
             self._exchange(self._connection)
         except ConnectionEnded as ended:
+            # What a stopping daemon acknowledged last must not go to the next one as well.
+            with contextlib.suppress(ConnectionEnded):
+                while ack := self._connection.receive():
+                    self._hear(ack)
             if str(ended) != self.problem:
                 log.warning("%s", ended)
             self.problem = str(ended)

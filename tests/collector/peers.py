@@ -45,6 +45,7 @@ class Receiver:
         self.batches, self.heartbeats, self.arrivals_us = [], [], []
         self.messages = self.ignored_batches = 0
         self.reply = None
+        self.pause = threading.Lock()
         self._clock_offset_us, self._block_us = clock_offset_us, block_us
         self._sequences = {}
         self._send_by_us = 1
@@ -70,12 +71,13 @@ class Receiver:
     def __exit__(self, *_):
         self._closing = True
         self._thread.join()
-        self._context.destroy(linger=0)
+        self._context.destroy(linger=1000)
 
     def _serve(self):
         while not self._closing:
             if self._socket.poll(20):
-                peer, data = self._socket.recv_multipart()
+                with self.pause:
+                    peer, data = self._socket.recv_multipart()
                 message, reply = wire.unpack(data), self.reply
                 if reply is None:
                     reply = self._answer(message)

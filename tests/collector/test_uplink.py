@@ -68,6 +68,20 @@ def test_records_wait_for_a_daemon_that_is_late_and_then_restarts(connect, ipc):
     assert second.batches[0].first == 100
 
 
+def test_the_last_acknowledgements_of_a_stopped_daemon_count(connect, ipc):
+    with Receiver(ipc) as daemon:
+        uplink = connect(ipc)
+        turn_until(uplink, lambda: not uplink.problem)
+        daemon.pause.acquire()
+        add(uplink, csi_records(wire.MAX_BATCH_RECORDS))
+        uplink.wait(0)
+        daemon.pause.release()
+        wait_until(daemon.count)
+    add(uplink, csi_records(wire.MAX_BATCH_RECORDS))
+    turn_until(uplink, lambda: uplink.problem)
+    assert uplink.backlog.counters.acknowledged == wire.MAX_BATCH_RECORDS
+
+
 def test_a_silent_connection_is_given_up_for_a_new_one(connect, monkeypatch):
     with Receiver(ANY_PORT) as daemon:
         uplink = connect(daemon.address)

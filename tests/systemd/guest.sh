@@ -3,31 +3,27 @@
 set -euo pipefail
 [[ $(systemd-detect-virt) =~ kvm|qemu && -d /srv/take ]] || { echo "run: make test-systemd"; exit 2; }
 export PATH=/opt/stirwave/bin:$PATH
-trap 'echo "failed at line $LINENO"; journalctl --no-pager -n 80 -u "stirwave*"' ERR
-set -o errtrace
+trap '(($? == 0)) || { echo "failed: $BASH_COMMAND"; journalctl --no-pager -n 80 -u "stirwave*"; }' EXIT
 
 daemon=stirwave@room collector=stirwave-collector@link1 card=stirwave-card@link1
 ping=stirwave-ping@wire inject=stirwave-inject@wire
 
 eventually() {
-    local deadline=$((SECONDS + 240))
+    local deadline=$((SECONDS + 120))
     until "$@"; do
         ((SECONDS < deadline)) || return 1
-        sleep 1
+        sleep 3
     done
 }
 property() { systemctl show --value --property "$2" "$1"; }
-logged() { (($(journalctl --unit "$1" --output cat | grep -cE "$2") >= ${3:-1})); }
+logged() { journalctl --unit "$1" --output cat | grep "$2" > /dev/null; }
 is_back() { [[ $(property "$1" NRestarts) == "$2" ]] && systemctl --quiet is-active "$1"; }
 in_lab() { ip netns exec lab "$@"; }
 router_heard() { (($(ip netns exec router cat /sys/class/net/air0/statistics/rx_packets) > $1)); }
 router_answered() {
     (($(ip netns exec router nstat -asz IcmpOutEchoReps | awk '/Icmp/ { print $2 }') > 100))
 }
-records_read() {
-    in_lab stirwave status /etc/stirwave/room/site.toml --json |
-        python3 -c 'import json, sys; sys.exit(not json.load(sys.stdin)["links"][0]["counts"]["sensed"])'
-}
+status_shows() { in_lab stirwave status /etc/stirwave/room/site.toml --json | grep -E "$1" > /dev/null; }
 feed() {
     systemd-run --quiet --unit feed -p NetworkNamespacePath=/run/netns/lab -p Restart=always \
         /opt/stirwave/bin/python /srv/tests/netlink_rig.py /srv/take/link1.dat
@@ -84,11 +80,11 @@ systemctl stop $inject
 echo "ok: ping and inject send once their interface arrives"
 
 feed
-eventually logged $daemon "occupied"
+eventually status_shows '"state": ?"occupied"'
 [[ -n $(find /var/lib/stirwave/room -name '*.dat' -size +0) ]]
 echo "ok: events flow, and the recording is in the state directory"
 systemctl reload $daemon
-eventually logged $daemon "[Rr]eloaded"
+eventually logged $daemon "reloaded"
 echo "ok: reload"
 
 for unit in $collector $daemon; do
@@ -100,7 +96,7 @@ for unit in $collector $daemon; do
     logged "$unit" "Watchdog timeout"
     echo "ok: $unit is back after its watchdog fired"
 done
-eventually records_read
+eventually status_shows '"sensed": ?[1-9]'
 echo "ok: records flow again"
 
 systemctl stop feed $collector $daemon $card

@@ -39,7 +39,8 @@ UNIT
 mkfs.ext4 -q -d "$root" "$work/disk.img" 3G
 rm -rf "$root"
 
-timeout 1800 qemu-system-x86_64 -accel kvm -accel tcg -cpu max -m 1024 -nic none \
+# Emulated, and timed by its instructions, so that a busy machine cannot set off the watchdogs.
+timeout 3600 qemu-system-x86_64 -accel tcg -icount shift=0 -cpu Nehalem -m 1024 -nic none \
     -display none -monitor none -serial stdio -no-reboot \
     -kernel "$base/vmlinuz" -initrd "$base/initrd.img" -drive "file=$work/disk.img,format=raw,if=virtio" \
     -append "root=/dev/vda rw console=ttyS0 quiet panic=-1 systemd.unit=check.service" \
