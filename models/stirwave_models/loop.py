@@ -18,6 +18,8 @@ from stirwave_models.options import Run
 
 log = logging.getLogger(__name__)
 
+_REPORT_SHARE = 0.1
+
 Batch = tuple[Any, ...]  # arrays or tensors
 
 
@@ -93,7 +95,7 @@ def fit(
     budget_s = run.minutes * 60 if run.minutes else math.inf
     history, best_state, best_figure = History(), None, math.inf
     # This thread's own time: a busy machine then takes longer, but trains as much.
-    start_s, steps, done = time.thread_time(), 0, 0.0
+    start_s, steps, done, reported = time.thread_time(), 0, 0.0, -1.0
 
     with progress("Training", total=1.0) as advance:
         while done < 1 and len(history.epochs) < epochs and not history.interrupted:
@@ -120,7 +122,7 @@ def fit(
             except KeyboardInterrupt:
                 if not steps:
                     raise
-                log.warning("Stopped: keeping the best model so far. Ctrl-C again abandons it.")
+                log.warning("Stopped: keeping the best model so far.")
                 history.interrupted = True
                 if not losses:
                     break
@@ -137,6 +139,10 @@ def fit(
                 best_figure = math.inf if figure is None else figure
                 history.best = len(history.epochs)
             history.epochs.append(Epoch(mean_loss, figure, time.thread_time() - start_s))
+            if done >= reported + _REPORT_SHARE:  # a log file shows no progress bar
+                checked = "" if figure is None else f", validation {figure:.4g}"
+                log.info("Epoch %d: loss %.4g%s", len(history.epochs), mean_loss, checked)
+                reported = done
             if patience is not None and len(history.epochs) - history.best > patience:
                 break
 

@@ -2,8 +2,8 @@
 
 import itertools
 import logging
+import math
 import os
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -41,15 +41,16 @@ def with_scores(model: Model, scores: dict[str, float]) -> Model:
     """Scores are measured on the exported model, so they are added to it afterwards."""
     import onnx
 
-    info = model.info.model_copy(update={"scores": {k: float(v) for k, v in scores.items()}})
+    measured = {name: float(value) for name, value in scores.items() if math.isfinite(value)}
+    info = model.info.model_copy(update={"scores": measured})
     return with_metadata(onnx.load_from_string(model.content), info, model.name)
 
 
 def save_model(model: Model, path: Path) -> None:
     """`path` holds a whole model at every moment, so a daemon may reload it at any time."""
-    if path.exists() and path.read_bytes() != model.content:
+    if path.exists() and (old := path.read_bytes()) != model.content:
         names = (path.with_suffix(f".old{number}.onnx") for number in itertools.count(1))
         kept = next(name for name in names if not name.exists())
-        shutil.copy2(path, kept)
+        atomic.atomic_write(kept, old)
         log.warning(f"{path} already existed; that model is kept as {kept}")
     atomic.atomic_write(path, model.content)

@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 
 from stirwave.errors import UserError
 from stirwave.inference.sen import Sen, as_parts
-from stirwave.simulator.layouts import widar_links
+from stirwave.simulator.layouts import grid_links, widar_links
 from stirwave.simulator.scene import Scene
 from stirwave.simulator.takes import write_logs
 from stirwave.storage.models import load_model
@@ -126,3 +126,10 @@ def test_an_adopted_keras_model_gives_events_in_a_replay(tmp_path, run):
     replay = run("stirwave", "replay", tmp_path / "take", "--model", arguments[1], "--json").stdout
     (label,) = [e["label"] for e in map(json.loads, replay.splitlines()) if e["type"] == "gesture"]
     assert json.loads(report)["sample"].startswith(label)
+
+
+def test_an_adopted_location_model_runs_on_a_sample(tmp_path, capsys):
+    write_logs(Scene(grid_links(rate_hz=12.5)), tmp_path / "take", 16)
+    foreign(tmp_path / "in.onnx", [None, 90, 90, 9], [20], "Sigmoid")
+    adopted(tmp_path, sample=tmp_path / "take")
+    assert "images, the last with the cells" in capsys.readouterr().out

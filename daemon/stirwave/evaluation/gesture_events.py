@@ -13,9 +13,13 @@ from pathlib import Path
 
 import numpy as np
 
+from stirwave.csi.block import Block
 from stirwave.errors import UserError
 from stirwave.events import Event, GestureEvent
+from stirwave.layout import Layout
 from stirwave.storage.datasets import NO_GESTURE
+from stirwave.storage.playback import take_blocks
+from stirwave.storage.takes import Take
 from stirwave.storage.text import read_text
 
 TRUTH_FILE = "gestures.csv"
@@ -91,6 +95,14 @@ def score_events(events: Iterable[Event], truths: Sequence[Truth], seconds: floa
 def truth_path(take: Path) -> Path:
     """Where a continuous take lists its gestures: in its folder, or beside its log."""
     return take / TRUTH_FILE if take.is_dir() else take.parent / f"{take.stem}.{TRUTH_FILE}"
+
+
+def first_record_s(take: Take, layout: Layout) -> float:
+    """The stream time from which a truth file counts."""
+    for block in take_blocks(take, layout):
+        if isinstance(block, Block) and block.counts.any():
+            return block.start_s + float(block.offset_s[block.counts > 0, 0].min())
+    raise UserError(f"{take.path} holds no records")
 
 
 def read_truths(path: Path, first_s: float) -> list[Truth]:

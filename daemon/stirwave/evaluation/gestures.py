@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stirwave.csi.block import Block
 from stirwave.errors import UserError
 from stirwave.evaluation.gesture_events import (
     EventScores,
     Truth,
+    first_record_s,
     read_truths,
     score_events,
     truth_path,
@@ -27,6 +27,7 @@ from stirwave.sensing.gestures import classify_clip
 from stirwave.sensing.pipeline import Pipeline
 from stirwave.storage.datasets import NO_GESTURE, Dataset, Row
 from stirwave.storage.playback import replay_take, take_blocks
+from stirwave.storage.replays import layout_from_models
 from stirwave.storage.splits import unseen_rows
 from stirwave.storage.takes import Take
 
@@ -95,13 +96,14 @@ def score_rows(
     model: Model, rows: Sequence[Row], layout: Layout | None = None, on_row: OnRow | None = None
 ) -> GestureScores:
     """Each take is replayed alone. One with a truth file is continuous, and any other is a clip."""
+    layout = layout and Layout(links=layout.links)  # with a grid, the pipeline would locate too
     fitted = bind(model, layout) if layout else None
     true, chosen, unreadable = [], [], []
     events = EventScores()
     for done, row in enumerate(rows, 1):
         try:
             take = row.open()
-            links = layout or _links_for(model, take)
+            links = layout or layout_from_models(take, [model])
             bound = fitted or bind(model, links)
             take_events, choice = _score_take(bound, links, take, row.gesture or NO_GESTURE)
         except (UserError, ModelError) as error:
@@ -145,19 +147,11 @@ def score_choices(
     return GestureScores(len(true), accuracy, tuple(spellings.values()), confusion.tolist())
 
 
-def _links_for(model: Model, take: Take) -> Layout:
-    """With no geometry given, a take may lack some of the model's links, as a live site may."""
-    return Layout(links=model.info.links) if len(model.info.links) > 1 else take.layout()
-
-
 def _score_take(
     bound: BoundModel, layout: Layout, take: Take, label: str
 ) -> tuple[EventScores, str | None]:
     """The events' scores, and the forced choice if the take is a clip of a gesture."""
-    first = next((block for block in take_blocks(take, layout) if isinstance(block, Block)), None)
-    if first is None:
-        raise UserError("it holds no records")
-    first_s = first.start_s + float(first.offset_s[first.counts > 0, 0].min())
+    first_s = first_record_s(take, layout)
     is_continuous = truth_path(take.path).is_file()
     truths = [Truth(label, -math.inf, math.inf, is_timed=False)]
     if is_continuous:
@@ -175,7 +169,7 @@ def _score_take(
 
 def require_running(events: Sequence[Event], first_s: float) -> None:
     """Refuses a take on which the model was suspended from the start: it says nothing of it."""
-    states = [event for event in events if isinstance(event, ModelEvent)]
+    states = [e for e in events if isinstance(e, ModelEvent) and e.task != "location"]
     if states and states[-1].state == "suspended" and states[-1].t < first_s + _JUDGED_WITHIN_S:
         raise UserError(f"{states[-1].model} cannot run on it: {states[-1].reason}")
 

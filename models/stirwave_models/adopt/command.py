@@ -40,7 +40,7 @@ def adopt(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add stirwave's metadata to a model that was trained elsewhere, and check it."""
+    """Add stirwave's metadata to a model trained elsewhere."""
     from stirwave.inference.binding import bind
     from stirwave.inference.metadata import Task
     from stirwave.layout import Layout, Link

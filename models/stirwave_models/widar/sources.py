@@ -45,6 +45,8 @@ def open_source(
         raise UserError("give either a DATASET or --widar-bvp DIR")
     logs = scan_tree(dataset, ".dat")
     if logs.receivers:
+        if other := next(dataset.rglob("*.mat"), None):
+            log.info("Using the raw logs; for .mat files such as %s, name their folder", other)
         links = (layout or logs.layout()).links
         rows = _choose(dataset, logs, gestures)
         return Source(rows, links, "recorded", f"logs in {dataset.name}", unreadable=logs.skipped)
