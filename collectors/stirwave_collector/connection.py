@@ -14,6 +14,7 @@ from stirwave_collector import wire
 from stirwave_collector.config import HostConfig
 from stirwave_collector.errors import CollectorError
 
+_A_DAY_MS = 86_400_000
 _COPY_KEYS = "copy this host's folder from the site again"
 _KEYS_DIFFER = ("the daemon at {} broke off the handshake, as it does when keys differ", _COPY_KEYS)
 _ENDINGS = {
@@ -37,7 +38,8 @@ class Connection:
         self._address = config.daemon
         self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
         self._socket.linger = 0
-        self._socket.reconnect_ivl = -1
+        # Not -1, with which libzmq discards the messages that arrived just before a disconnect.
+        self._socket.reconnect_ivl = _A_DAY_MS
         self._socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
         self._socket.rcvhwm = 64
         self._socket.ipv6 = "[" in config.daemon
