@@ -14,6 +14,7 @@ are left out of every comparison.
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -51,6 +52,7 @@ def _whitening_basis() -> np.ndarray:
 
 
 _BASIS = _whitening_basis()
+_Part = Annotated[float, Field(ge=-1, le=1)]
 
 
 class AntennaArray(Schema):
@@ -60,7 +62,7 @@ class AntennaArray(Schema):
     offsets_rad: tuple[float, float]  # of A's chain and of C's, against B's
     delay_ns: float = Field(ge=-1000, le=1000)  # of the line of sight, as the card reports it
     # How the empty room has looked: vectors in the nine dimensions, as real and imaginary parts.
-    signature: tuple[tuple[float, float], ...] = Field(
+    signature: tuple[tuple[_Part, _Part], ...] = Field(
         min_length=SIGNATURE_VECTORS * DIMENSIONS, max_length=SIGNATURE_VECTORS * DIMENSIONS
     )
 

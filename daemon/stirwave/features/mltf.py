@@ -12,6 +12,7 @@ from stirwave.schema import Schema
 IMAGE_ROWS = 90
 # A link that fills fewer of an image's rows than this is left out of the image.
 MIN_HEARD_SHARE = 0.1
+_STALE_ROWS = 40  # and so is one that has filled none of this many
 
 
 class MltfSettings(Schema):
@@ -66,9 +67,10 @@ class MltfStream:
             return None
         self._image_count += 1
         self._take_in_rows()
-        usable = alive[self._links] & (self._heard.mean(1) >= MIN_HEARD_SHARE)
-        dynamics_db = self._dynamics_db
+        usable, dynamics_db = alive[self._links], self._dynamics_db
         if not self._heard.all():
+            usable &= self._heard.mean(1) >= MIN_HEARD_SHARE
+            usable &= self._heard[:, -_STALE_ROWS:].any(1)
             links = np.arange(len(usable))[:, None]
             dynamics_db = dynamics_db[links, nearest_heard(self._heard)]
         if not usable.all():

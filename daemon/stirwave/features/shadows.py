@@ -14,6 +14,7 @@ _STANDING_SPREAD = 0.12  # how far from its centre people stand, as a share of a
 _POINTS_PER_SIDE = 11
 # Even a body on the line is sometimes lost in fading, and one far from it blocks a reflection.
 COVERAGE_RANGE = (0.002, 0.98)
+_LEVEL_PER_PATTERN = 30
 _TINY = np.float32(1e-12)
 
 AMPLITUDE_FEATURES = 5
@@ -54,6 +55,13 @@ def change(values: np.ndarray, others: np.ndarray) -> np.ndarray:
 def size(values: np.ndarray) -> np.ndarray:
     """The length along the last axis, never quite zero."""
     return np.sqrt(np.vecdot(values, values).real) + _TINY
+
+
+def without_power_step(amplitude: np.ndarray, ambient: np.ndarray) -> np.ndarray:
+    """Takes out a change of level that comes with no change of pattern, as no body makes one."""
+    gain = (size(amplitude) / size(ambient))[..., None]
+    limit = 1 + _LEVEL_PER_PATTERN * change(amplitude, gain * ambient)[..., None]
+    return amplitude * (gain.clip(1 / limit, limit) / gain)
 
 
 def amplitude_features(amplitude: np.ndarray, ambient: np.ndarray) -> np.ndarray:

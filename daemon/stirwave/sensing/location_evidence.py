@@ -16,6 +16,7 @@ from stirwave.features.shadows import (
     amplitude_features,
     change,
     coverage,
+    without_power_step,
 )
 from stirwave.features.sway import Sway, aligned
 from stirwave.inference.model import Model, ModelError
@@ -86,6 +87,7 @@ class Judge:
         phase_features: np.ndarray | None = None,
     ) -> np.ndarray:
         """`amplitude` is [stretches, links, 90]. A link that is not usable says nothing."""
+        amplitude = without_power_step(amplitude, ambient)
         if self._model is None:
             likelihoods = level_likelihoods(change(amplitude, ambient))
         else:

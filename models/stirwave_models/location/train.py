@@ -84,6 +84,8 @@ def train(
             scores = score_rows(model, split.test, layout, lambda *_: advance(1))
     except UserError as error:  # the model is worth saving even so
         log.warning(f"warning: {error}")
+    except KeyboardInterrupt:
+        log.warning("Stopped: saving the model without scores.")
     else:
         model = with_scores(model, scores.as_metadata())
         panels = [partial(draw_f1_by_people, scores), partial(draw_cell_errors, scores, grid)]
