@@ -42,6 +42,7 @@ class Locator:
         self._problem: str | None = None  # why it is suspended
         self._has_reported = False
         self._skipped = 0
+        self._is_filling = False  # rows wait for a baseline before they count towards an image
         self._restart()
 
     def step(
