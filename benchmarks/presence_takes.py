@@ -31,8 +31,10 @@ def read_takes(folder: Path) -> Iterator[tuple[str, str, list[Block]]]:
             yield row["take"], row["state"], [step for step in steps if isinstance(step, Block)]
 
 
-def sense(blocks: list[Block]) -> list[Event]:
+def sense(blocks: list[Block], calibrate: bool = False) -> list[Event]:
     room, alive = Room(Layout(links=(Link(name="link"),)), PresenceSettings()), np.ones(1, bool)
+    if calibrate:
+        room.calibrate(0)
     return [event for block in blocks for event in room.step(block, amplitude_rows(block), alive)]
 
 

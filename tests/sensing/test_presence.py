@@ -111,6 +111,12 @@ def test_somebody_who_came_during_a_brief_outage_is_never_called_absent():
     assert room.new_states() == ["unknown", "occupied"]
 
 
+def test_a_pause_in_packets_does_not_end_an_occupancy():
+    room = vacant_room().play(5, walking()).play(2, dead=1)
+    assert room.new_states() == []
+    assert room.play(2, dead=1).new_states() == ["unknown"]
+
+
 def test_too_slow_a_link_is_unknown():
     room = PlainRoom().play(60, rate_hz=1)
     assert room.new_states() == ["unknown"]

@@ -32,6 +32,11 @@ def test_simulated_trials(make, setup):
     assert trial.mistakes(trial.run()) == []
 
 
+def test_a_fan_that_aliases_to_the_pace_of_breathing_can_be_calibrated():
+    trial = scenes.fan_runs(scenes.new_scene("nine links", seed=2), 100)
+    assert trial.mistakes(trial.run()) == []
+
+
 def test_the_demo_gets_a_baseline_before_its_person_comes_in():
     scene = demo_scene()
     events = list(run(scene, Pipeline(scene.layout), 14, tick_s=2))
@@ -51,6 +56,13 @@ def takes(shared_data):
 def test_real_recordings(takes, variant):
     assert len(takes) == 24
     assert presence_takes.misses(takes, variant) == []
+
+
+def test_calibration_takes_in_no_real_person(takes):
+    for take, label, blocks in takes:
+        if label != "empty" and blocks[-1].end_s > 20:
+            events = presence_takes.sense(blocks, calibrate=True)
+            assert [e.state for e in events if e.type == "baseline"][-1] == "waiting", take
 
 
 def test_the_real_still_person_is_present_because_of_breathing(takes):

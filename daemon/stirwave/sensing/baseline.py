@@ -8,6 +8,7 @@ import numpy as np
 from stirwave.features.rows import ROW_VALUES
 
 MAX_MACHINE_DIRECTIONS = 4
+MACHINE_FLOOR = 0.004  # rms share of the amplitude; fainter directions cannot be told from noise
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from stirwave.sensing.breathing import BreathingDetector
 from stirwave.sensing.history import HISTORY_S, SURVEY_S, History
 
 CALIBRATION_LIMIT_S = 120
+_DOUBT = 0.7  # to wait a little costs less than to take in a person
 CALIBRATING = BaselineStatus("learning", 0, "calibrating: keep the room empty")
 
 
@@ -38,7 +39,7 @@ class Calibration:
             if moved:
                 problem = "something is moving in the room"
                 self._breathing.forget()
-            elif self._hears_breathing(history, links, sensitivity):
+            elif self._hears_breathing(history, links, sensitivity, bool(baseline.machines)):
                 problem = "somebody is breathing in the room"
             else:
                 silent = [name for name, used in zip(self._names, links, strict=True) if not used]
@@ -52,7 +53,11 @@ class Calibration:
             self.status = BaselineStatus("failed", 0, f"after {CALIBRATION_LIMIT_S} s, {problem}")
         return None
 
-    def _hears_breathing(self, history: History, links: np.ndarray, sensitivity: float) -> bool:
-        no_machines = history.pattern[:, :0]
-        # A lower bar than presence has: to wait a little costs less than to take in a person.
-        return self._breathing.step(history, links, no_machines, sensitivity).score > 0.8
+    def _hears_breathing(
+        self, history: History, links: np.ndarray, sensitivity: float, with_machine: bool
+    ) -> bool:
+        if with_machine:
+            # A fan can alias to the pace of breathing, but unlike a person it soon wanders off it.
+            self._breathing.forget()
+        breathing = self._breathing.step(history, links, history.pattern[:, :0], sensitivity)
+        return breathing.score > _DOUBT or breathing.in_doubt

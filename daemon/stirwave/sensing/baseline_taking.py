@@ -2,7 +2,7 @@
 
 A machine that stays in one place, such as a fan, adds one path, and so stirs a link's pattern in
 only a few directions, as much in one half of the rows as in the other. Those are kept with the
-baseline, and presence ignores them. A person stirs many directions, and unevenly.
+baseline, and presence ignores them. A person who walks stirs many directions, and unevenly.
 """
 
 from collections.abc import Sequence
@@ -10,12 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from stirwave.csi.shape import NO_SHAPE
-from stirwave.sensing.baseline import MAX_MACHINE_DIRECTIONS, Ambient, Baseline
+from stirwave.sensing.baseline import MACHINE_FLOOR, MAX_MACHINE_DIRECTIONS, Ambient, Baseline
 from stirwave.sensing.history import SURVEY_ROWS, centred, patterns, smooth_energy
-from stirwave.sensing.motion import MOTION_FLOOR, row_scores
+from stirwave.sensing.motion import row_scores
 
 _STRAY_DISTANCE = 3  # times the median row's distance from the median pattern
-_MACHINE_FLOOR = MOTION_FLOOR / 3
 _UNEVEN_RATIO = 4
 _UNEXPLAINED_SHARE = 0.1
 
@@ -59,8 +58,8 @@ def _machine_directions(stir: np.ndarray) -> np.ndarray:
     energy = (stir @ directions.T) ** 2 * smooth_energy(directions)
     early, late = (half.mean(0) for half in np.array_split(energy, 2))
     weaker, stronger = np.minimum(early, late), np.maximum(early, late)
-    steady = (weaker > _MACHINE_FLOOR**2) & (weaker * _UNEVEN_RATIO > stronger)
-    explained = energy.mean(0)[steady].sum() / max(smooth_energy(stir).mean(), _MACHINE_FLOOR**2)
+    steady = (weaker > MACHINE_FLOOR**2) & (weaker * _UNEVEN_RATIO > stronger)
+    explained = energy.mean(0)[steady].sum() / max(smooth_energy(stir).mean(), MACHINE_FLOOR**2)
     return directions[steady] if explained > 1 - _UNEXPLAINED_SHARE else none
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from stirwave.csi.records import ANTENNAS, SUBCARRIERS
 from stirwave.csi.shape import NO_SHAPE
 from stirwave.features.rows import ROW_S
+from stirwave.sensing.baseline import MACHINE_FLOOR
 from stirwave.sensing.history import (
     HISTORY_ROWS,
     HISTORY_S,
@@ -29,6 +30,7 @@ from stirwave.sensing.history import (
 )
 
 BREATHING_FLOOR = 0.001  # rms, as a share of the amplitude
+_FLOOR_BESIDE_MACHINES = 1.5 * MACHINE_FLOOR  # over what calibration could not learn of them
 LINE_DEVIATIONS = 5.0
 # An empty room has no line this loud, so such a line needs less proof, and casts doubt without any.
 LOUD_RMS, LOUD_DEVIATIONS = 0.015, 3.5
@@ -39,6 +41,7 @@ _SIDES = (_BAND[:, None, None] + np.outer([-1, 1], np.arange(3, 8))).clip(0)
 _SMOOTH_TERMS = 13  # cosines across each antenna's subcarriers; the rest is mostly noise
 _STRAY_ENERGY = 5  # times the median row's. A sine wave reaches 2.
 _MIN_DIMENSIONS = 12
+_LOUD_RATIO = 6
 _MEMORY_S = 60.0
 _GONE_DEVIATIONS = 2.5
 _INDEPENDENT_S = HISTORY_S * 0.6  # tapered windows this far apart share little noise
@@ -86,15 +89,18 @@ class BreathingDetector:
         self, history: History, links: np.ndarray, machines: np.ndarray, sensitivity: float
     ) -> Breathing:
         """The best among `links`, bool [links]. Call it once in each `SURVEY_S`."""
+        machines = machines[: len(history.shape)]
+        floor = _FLOOR_BESIDE_MACHINES if _is_running(history, machines) else BREATHING_FLOOR
         power, whitened, dimensions = _spectra(_even_series(history, machines))
         # Each spectrum counts alike, so that one slammed door cannot bury a minute of breathing.
         whitened /= whitened.mean(1, keepdims=True) + TINY
         deviations = self._deviations(whitened, np.sqrt(2 / dimensions)[:, None])
         weights = history.weights[:, None]
         rms = np.sqrt(power[:, _BAND]) * weights * sensitivity**2
-        loud = rms > LOUD_RMS
+        # A machine can be as loud, but at every frequency.
+        loud = (rms > LOUD_RMS) & (power[:, _BAND] > _LOUD_RATIO * power[:, -6:].mean(1)[:, None])
         needed = np.where(loud, LOUD_DEVIATIONS, LINE_DEVIATIONS)
-        scores = np.minimum(deviations * weights / needed, rms / BREATHING_FLOOR)
+        scores = np.minimum(deviations * weights / needed, rms / floor)
         heard = np.count_nonzero(history.shape, axis=1) >= MIN_ROW_RATE_HZ * HISTORY_S
         usable = np.resize(links, len(heard)) & heard
         return Breathing(float(scores[usable].max(initial=0)), bool(loud[usable].any()))
@@ -112,12 +118,20 @@ class BreathingDetector:
         return np.maximum(newest, mean * windows**0.5)
 
 
+def _is_running(history: History, machines: np.ndarray) -> bool:
+    if not machines.size:
+        return False
+    stir = centred(history.pattern @ machines.mT, history.shape)
+    rows = np.count_nonzero(history.shape, axis=1)[:, None]
+    return bool(((stir**2).sum(1) > rows * _FLOOR_BESIDE_MACHINES**2).any())
+
+
 def _even_series(history: History, machines: np.ndarray) -> np.ndarray:
     """Smooth terms in time order, [views, rows, terms]. Lines bridge gaps and strays."""
     views = np.arange(len(history.shape))[:, None]
     heard = history.shape != NO_SHAPE
     counts = np.maximum(heard.sum(1, keepdims=True), 1)
-    terms = centred(history.pattern @ without(_TERMS, machines[: len(views)]).mT, history.shape)
+    terms = centred(history.pattern @ without(_TERMS, machines).mT, history.shape)
 
     energy = np.vecdot(terms, terms)
     typical = np.sort(energy)[views, -((counts + 1) // 2)]

@@ -32,6 +32,7 @@ from stirwave.sensing.presence import LISTENING, Presence, PresenceSettings
 
 SILENT_AFTER_S = 3.0
 BRIEF_OUTAGE_S = 8.0  # after a longer one, listening starts afresh
+_RECOVERY_MARGIN = 1.25  # or a link at the lowest rate would flap
 _SILENT = "no link is delivering packets"
 _CHECKING = BaselineStatus("checking", 0, "comparing the saved baseline with the room")
 
@@ -84,7 +85,8 @@ class Room:
         amplitude, shape = join_views(self._rows)
         self._rows = []
         self._heard_s[shape[: len(alive)].any(1)] = t
-        heard = alive & (self._heard_s > t - SILENT_AFTER_S)
+        # Nobody leaves in the moment that a bursty link pauses, but a vacancy needs live links.
+        heard = (alive | (self.state == "occupied")) & (self._heard_s > t - SILENT_AFTER_S)
         if not heard.any():
             return self._report_silence(t)
 
@@ -154,7 +156,8 @@ class Room:
         history, sensitivity = self._history, self.settings.sensitivity
         amplitude, shape = history.amplitude[: len(heard)], history.shape[: len(heard)]
         rates_hz = (shape != NO_SHAPE).sum(1) / (HISTORY_S * history.fullness)
-        self._usable = heard & (rates_hz >= MIN_ROW_RATE_HZ)
+        needed_hz = MIN_ROW_RATE_HZ * (_RECOVERY_MARGIN if self._problem else 1)
+        self._usable = heard & (rates_hz >= needed_hz)
         self._problem = _coverage_problem(self._usable, self._heard_s > -math.inf)
 
         rows = history.last(SURVEY_ROWS)
