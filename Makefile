@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Many tests wait on real-time streams, so more workers than cores still help.
+PYTEST_OPTIONS := -n 4 --dist loadfile
 TORCH := torch==2.13.0
 # PyPI's Linux build of PyTorch brings gigabytes of CUDA libraries that nothing here needs.
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
@@ -10,7 +12,7 @@ demo: .venv/.runtime
 	$(BIN)/stirwave demo $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest $(PYTEST_OPTIONS) $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,0 +1,31 @@
+INSTALLS := build/installs
+# Any Python that is newer than the one in .venv, for `test-versions`.
+NEWEST_PYTHON ?= $(PYTHON)
+
+.PHONY: test-install test-versions test-lowest test-newest
+
+# The demo, outside the checkout, from a built wheel and from a git URL.
+test-install: .venv/.dev
+	rm -rf $(INSTALLS)
+	$(BIN)/python -m build --no-isolation --outdir $(INSTALLS)/dist .
+	for source in $(CURDIR)/$(INSTALLS)/dist/*.whl git+file://$(CURDIR); do \
+		$(PYTHON) -m venv --clear $(INSTALLS)/venv && \
+		$(INSTALLS)/venv/bin/pip install --quiet $$source && \
+		(cd / && $(CURDIR)/$(INSTALLS)/venv/bin/stirwave demo --seconds 30 --json) \
+			| grep -c '"type":"gesture"' || exit 1; \
+	done
+
+test-versions: test-lowest test-newest
+
+# Each `NAME>=VERSION` of pyproject.toml becomes `NAME==VERSION`.
+test-lowest:
+	$(PYTHON) -m venv --clear build/lowest
+	grep -oE '"[a-z-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' | grep -v hatchling \
+		> build/lowest/pins.txt
+	build/lowest/bin/pip install --quiet --constraint build/lowest/pins.txt '.[train,plot,dev]'
+	build/lowest/bin/pytest $(PYTEST_OPTIONS) $(ARGS)
+
+test-newest:
+	$(NEWEST_PYTHON) -m venv --clear build/newest
+	build/newest/bin/pip install --quiet '.[train,plot,dev]'
+	build/newest/bin/pytest $(PYTEST_OPTIONS) $(ARGS)
