@@ -107,7 +107,7 @@ def subscribe(address: str, seconds: float, delays_s: list[float]) -> None:
                     delays_s.append(now_s - event.t)
 
 
-def nine_links(seconds: float = 100) -> None:
+def nine_links(seconds: float = 60) -> None:
     logs = take(LONG_S)
     short, long = (
         measure("stirwave", "replay", each, "--site", each / "site.toml")

@@ -17,7 +17,11 @@ def clean_run(folder: Path, seconds: float) -> dict[str, bool]:
     with SiteRig(folder, RATE_HZ) as rig:
         rig.start()
         time.sleep(seconds)
-        status = rig.wait_until_healthy()
+        status = rig.status_when(bool)
+        if rig.sent < 0.98 * seconds * RATE_HZ:
+            raise SystemExit(
+                "this machine is too busy to stand in for nine cards; try it when idle"
+            )
         rig.finish()
         records, times_us = zip(*map(rig.recorded, range(LINKS)), strict=True)
     sent = [[rig.record(link, number) for number in range(rig.sent)] for link in range(LINKS)]

@@ -60,7 +60,7 @@ def test_an_unknown_key_is_refused_with_a_message_on_both_ends(daemon, tmp_path,
 def test_a_collector_without_keys_is_not_heard(daemon, caplog):
     with Peer(daemon.address, "link1") as peer:
         peer.socket.send(wire.pack(peer.heartbeat()))
-        wait_for(lambda: "its daemon_key is missing" in caplog.text)
+        wait_for(lambda: "its daemon_key may be missing" in caplog.text)
         assert not peer.socket.poll(0)
 
 

@@ -17,6 +17,8 @@ from stirwave_collector import wire
 
 _QUEUED_MESSAGES = 16  # for each collector; beyond it, TCP holds that collector back
 _ZAP_ADDRESS = "inproc://zeromq.zap.01"
+# Where the collector is the first to see a mismatch, all that shows here is that it hung up.
+_FAILED_HANDSHAKE = zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
 # Plain numbers, since arithmetic on pyzmq's enumerations costs as much as a send.
 _AT_ONCE, _AT_ONCE_WITH_MORE = int(zmq.NOBLOCK), int(zmq.NOBLOCK | zmq.SNDMORE)
 
@@ -39,7 +41,7 @@ class Listener:
             self._zap = self._context.socket(zmq.REP)
             self._zap.bind(_ZAP_ADDRESS)
             self._router = self._open_router()
-            self._monitor = self._router.get_monitor_socket(zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL)
+            self._monitor = self._router.get_monitor_socket(_FAILED_HANDSHAKE)
             self._bind()
         except BaseException:
             self._context.destroy()
@@ -135,11 +137,11 @@ class Listener:
     def _report_handshake(self) -> None:
         recv_monitor_message(self._monitor)
         likely = (
-            "its daemon_key is missing or is not this daemon's"
+            "its daemon_key may be missing, or not this daemon's"
             if self._uses_curve
-            else "it uses keys, and this site has none"
+            else "it may use keys, where this site has none"
         )
-        self._problems.report("handshake", f"refused a connection; if it is a collector, {likely}")
+        self._problems.report("handshake", f"a handshake failed; if that was a collector, {likely}")
 
 
 def _is_served(path: str) -> bool:
