@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import secrets
 import socket
 import subprocess
 import sys
@@ -29,9 +30,9 @@ def wait_for(condition, timeout_s=90):
 def free_ports(count=3):
     """The first of `count` free ports in a row, as `stirwave init --port` needs."""
     while True:
-        with contextlib.suppress(OSError, OverflowError), contextlib.ExitStack() as held:
-            first = held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-            for port in range(first + 1, first + count):
+        first = 10_000 + secrets.randbelow(20_000)  # below the ports that the kernel hands out
+        with contextlib.suppress(OSError), contextlib.ExitStack() as held:
+            for port in range(first, first + count):
                 held.enter_context(socket.create_server(("127.0.0.1", port)))
             return first
 

@@ -106,10 +106,12 @@ def test_status_and_calibrate_on_a_running_daemon(tmp_path, capsys):
         status(site)
         status(site, counts=True)
         text = capsys.readouterr().out
-        assert on_stage(stage, calibrate, site, as_json=True) is None
+        for wait in (True, False):
+            assert on_stage(stage, calibrate, site, wait=wait, as_json=True) is None
     assert "1 of 2 links ok" in text and "1x3 ABC 20 MHz" in text and "lost in host" in text
     assert "[bold]: its collector has not connected. Remedy: start it on x" in text
-    assert json.loads(capsys.readouterr().out)["state"] == "ready"
+    outcomes = map(json.loads, capsys.readouterr().out.splitlines())
+    assert [outcome["state"] for outcome in outcomes] == ["ready", "learning"]
 
 
 def test_calibrate_fails_with_a_reason_while_somebody_walks(tmp_path, capsys):

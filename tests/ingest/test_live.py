@@ -1,5 +1,7 @@
 """Real processes and the real clock. The netlink tests need root, for their namespaces."""
 
+import subprocess
+
 import numpy as np
 import pytest
 
@@ -13,10 +15,10 @@ from tests.site_rig import LINKS, SiteRig, misalignment_ms
 @pytest.fixture(autouse=True)
 def namespaces():
     try:
-        with Namespace():
-            return
-    except PermissionError:
-        pytest.skip("network namespaces need root")
+        with Namespace() as namespace:
+            namespace.run("unshare", "--time", "true")
+    except (OSError, subprocess.CalledProcessError):
+        pytest.skip("network and time namespaces need root, `ip` and `unshare`")
 
 
 def test_a_real_log_reaches_the_daemon_byte_for_byte(tmp_path, shared_data):

@@ -34,13 +34,12 @@ def calibrate(
     if delay:
         log.info("Leave the room. Calibration starts in %g s.", delay)
         time.sleep(delay)
-    client.calibrate()
-    outcome = _follow(client) if wait else client.state().baseline
+    outcome = _calibrate(client, wait)
     if as_json:
         print_json(outcome)
-    elif outcome:
+    else:
         print(format_event(outcome))
-    if outcome and outcome.state == "failed":
+    if outcome.state == "failed":
         raise typer.Exit(1)
 
 
@@ -53,22 +52,26 @@ def _wait_for_a_link(client: "Client") -> None:
         time.sleep(0.5)
 
 
-def _follow(client: "Client") -> "BaselineEvent":
+def _calibrate(client: "Client", wait: bool) -> "BaselineEvent":
     from stirwave.events import BaselineEvent, LinkEvent
 
-    shown, reason = 0.0, ""
+    stream = client.follow(reconnect=False)
+    next(stream)  # listen first, so that no step is missed
+    client.calibrate()
+    latest: BaselineEvent | None = None
     with progress("learning the empty room", total=1) as advance:
-        for board, _ in client.follow(reconnect=False):
-            baseline = board.one(BaselineEvent)
-            if baseline and baseline.state in ("ready", "failed"):
-                return baseline
+        for board, events in stream:
+            for event in (event for event in events if isinstance(event, BaselineEvent)):
+                if latest is None and event.state not in ("learning", "waiting"):
+                    continue  # from before the request
+                if not wait or event.state in ("ready", "failed"):
+                    return event
+                if latest is None or event.reason != latest.reason:
+                    log.info("%s: %s", event.state, event.reason)
+                advance(event.progress - (latest.progress if latest else 0))
+                latest = event
             if board.stalled:
                 break
             if all(link.state == "silent" for link in board.all(LinkEvent)):
                 raise UserError(_NO_LINK)
-            if baseline:
-                advance(baseline.progress - shown)
-                if baseline.reason != reason:
-                    log.info("%s: %s", baseline.state, baseline.reason)
-                shown, reason = baseline.progress, baseline.reason
     raise UserError("the daemon has stalled")
