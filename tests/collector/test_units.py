@@ -53,6 +53,12 @@ def test_a_hosts_units_work_on_old_systemd(name):
     assert {("Type", "notify"), ("User", "stirwave"), ("Restart", "always")} <= set(settings)
 
 
+@pytest.mark.parametrize("name", [DAEMON_UNIT, "stirwave-collector@.service"])
+def test_libzmq_may_set_the_priority_of_its_threads(name):
+    (denied,) = re.findall(r"^SystemCallFilter=~(.*)", (UNITS / name).read_text(), re.MULTILINE)
+    assert "@resources" not in denied.split()
+
+
 def test_an_installation_in_an_odd_place():
     text = unit_text(DAEMON_UNIT, Path("/home/me/100% mine/bin"))
     assert '"PATH=/home/me/100%% mine/bin:' in text

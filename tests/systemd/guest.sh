@@ -11,7 +11,7 @@ ping=stirwave-ping@wire inject=stirwave-inject@wire
 eventually() {
     local deadline=$((SECONDS + 120))
     until "$@"; do
-        ((SECONDS < deadline)) || return 1
+        ((SECONDS < deadline && $(property $collector NRestarts) < 3)) || return 1
         sleep 3
     done
 }
