@@ -32,14 +32,18 @@ LAYOUT = Layout(
     )
 )
 GESTURES_A_STOP = 4
+STANCES = {
+    "any place and facing": (Stance(), []),
+    "place and facing given": (Stance((1.6, 1.5), 270), ["--at", "1.6,1.5", "--facing", "270"]),
+}
 
 
 def render(
-    profiles: Path, folder: Path, count: int, stance: Stance, seed: int, choice: str = HOLD_OUT
+    profiles: Path, folder: Path, count: int, stance: Stance, seed: int
 ) -> tuple[list[Truth], float]:
     """A person walks to a new place and facing after every few gestures."""
     rng = np.random.default_rng(seed)
-    rows = [row for row in scan_tree(profiles, ".mat").rows if matches(row, choice)]
+    rows = [row for row in scan_tree(profiles, ".mat").rows if matches(row, HOLD_OUT)]
     by_gesture = [[row for row in rows if row.gesture == name] for name in USUAL_GESTURES]
     chosen = [row for own in by_gesture for row in rng.permutation(own)[: count // len(by_gesture)]]
     poses = Poses(LAYOUT, Projector(LAYOUT.links), stance)
@@ -74,15 +78,16 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     site, model = folder / "site.toml", folder / "model.onnx"
     site.write_text(site_text(LAYOUT))
-    model.unlink(missing_ok=True)
-    options = ["--widar-bvp", arguments.profiles, "--site", site, "--hold-out", HOLD_OUT]
-    options += ["--minutes", arguments.minutes] if arguments.minutes else []
-    measure("stirwave-train", "gesture", *options, "-o", model)
-    stream = render(arguments.profiles, folder / "take", arguments.gestures, Stance(), seed=1)
-    scores = replay(model, folder / "take", *stream)
-    f1 = scores.f1 or 0
-    figure = f"F1 {f1:.2f} ({scores.hits} of {scores.gestures}, {scores.false_events} false)"
-    report("rendered profiles, any place and facing", f"{figure}, simulated", "0.85", f1 >= 0.85)
+    for name, (stance, stance_options) in STANCES.items():
+        model.unlink(missing_ok=True)
+        options = ["--widar-bvp", arguments.profiles, "--site", site, "--hold-out", HOLD_OUT]
+        options += ["--minutes", arguments.minutes] if arguments.minutes else []
+        measure("stirwave-train", "gesture", *options, *stance_options, "-o", model)
+        stream = render(arguments.profiles, folder / "take", arguments.gestures, stance, seed=1)
+        scores = replay(model, folder / "take", *stream)
+        f1 = scores.f1 or 0
+        figure = f"F1 {f1:.2f} ({scores.hits} of {scores.gestures}, {scores.false_events} false)"
+        report(f"rendered profiles, {name}", f"{figure}, simulated", "0.85", f1 >= 0.85)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from stirwave.simulator.takes import write_logs
 from stirwave.storage import widar_facts
 
 DATES = {"20181109": "push-pull", "20181121": "slide"}  # gesture 1 of user 1
-SIZES = (40, 400)
+SIZES = (20, 200)
 
 
 def originals(folder: Path, kind: str, label: str) -> dict[str, Path]:
