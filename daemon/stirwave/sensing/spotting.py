@@ -1,7 +1,7 @@
 """Turns a stream model's answers into one spot per gesture.
 
-The model says, every 80 ms, which gesture has just ended and when it began. Once the chance that
-any has passes the threshold, its answers are gathered for the model's patience and averaged. Later
+The model says, every 80 ms, which gesture has just ended and when it began. Once the chance of
+one label passes the threshold, its answers are gathered for the model's patience and averaged. Later
 answers about the same stretch of time are the same gesture, and are passed over.
 """
 
@@ -49,10 +49,10 @@ class Decider:
 
     def step(self, t: np.ndarray, answers: np.ndarray) -> list[Spot]:
         """`answers` is [steps, labels + 3], given at the times `t`."""
-        passed = answers[:, -3] >= self._least_logit
-        if not self._gathered and not passed.any():
+        if not self._gathered and answers[:, -3].max() < self._least_logit:
             return []
         chances = label_chances(answers, self._settings.temperature)
+        passed = chances.max(1) >= self._settings.threshold
         spots = []
         for row, has_passed in zip(
             np.c_[chances, t[:, None] - answers[:, -2:]], passed, strict=True

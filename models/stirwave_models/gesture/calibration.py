@@ -12,10 +12,12 @@ from stirwave.sensing.spotting import Decider, sigmoid, softmax
 from stirwave_models.gesture.streams import Stream
 
 _TEMPERATURES = np.geomspace(0.5, 5, 41)
-_THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9)
+_THRESHOLDS = (0.5, 0.6, 0.7, 0.8)
 _PATIENCES_S = (0.08, 0.16, 0.24, 0.32)
 _FALSE_EVENT_COST = 2  # in missed gestures: a lamp that switches by itself is the worse fault
 _COST_PER_SECOND = 0.05  # of patience, in missed gestures per gesture
+# Rooms hold stranger motion than validation does, so a near tie goes to the higher threshold.
+_CAUTION = 0.05
 
 
 def fit_temperature(logits: np.ndarray, true: np.ndarray, takes: int) -> float:
@@ -44,7 +46,8 @@ def calibrate(
     def cost(choice: GestureSettings) -> float:
         scores = score_streams(choice, labels, streams, answers)
         faults = scores.gestures - scores.hits + _FALSE_EVENT_COST * scores.false_events
-        return faults / scores.gestures + _COST_PER_SECOND * choice.patience_s
+        leaning = _COST_PER_SECOND * choice.patience_s - _CAUTION * choice.threshold
+        return faults / scores.gestures + leaning
 
     choices = (
         {"temperature": temperature, "threshold": threshold, "patience_s": patience_s}

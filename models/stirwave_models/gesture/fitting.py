@@ -26,7 +26,7 @@ _FEW_TAKES = 500
 _LEAST_STEPS_PER_EPOCH = 50
 _VALIDATION_GESTURES = 480
 _LEARNING_RATE, _ADAPTING_RATE = 6e-3, 6e-4
-_OTHER_SHARE = 0.4
+_OTHER_SHARE = 0.5
 
 
 def variety(clips: Sequence[Clip]) -> float:

@@ -11,7 +11,7 @@ from stirwave.csi.align import SegmentEnd
 from stirwave.csi.block import BLOCK_S, Block
 from stirwave.csi.shape import NO_SHAPE
 from stirwave.errors import UserError
-from stirwave.evaluation.gesture_events import Truth, read_truths, truth_path
+from stirwave.evaluation.gesture_events import Truth, first_record_s, read_truths, truth_path
 from stirwave.features.bands import BAND_RATE_HZ, bins_to_bands
 from stirwave.features.bursts import find_burst
 from stirwave.features.doppler import FRAME_RATE_HZ
@@ -88,8 +88,7 @@ class Reader:
             views += [values, self._features(thinned(take_blocks(take, self.layout), share))[1]]
 
         if truth_path(take.path).is_file():
-            first = next(b for b in take_blocks(take, self.layout) if isinstance(b, Block))
-            truths = read_truths(truth_path(take.path), first.start_s)
+            truths = read_truths(truth_path(take.path), first_record_s(take, self.layout))
             clips = list(cut_take(self._spool, t, views, truths, self._rate_hz))
         elif label == NO_GESTURE:
             clips = list(cut_take(self._spool, t, views, [], self._rate_hz))

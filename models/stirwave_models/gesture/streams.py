@@ -23,6 +23,7 @@ ANSWER_S = (0.0, 0.7)
 _DOUBT_S = (-0.16, 1.0)
 _NAMING_S = (-0.3, 0.9)
 _GAP_SHARE, _JOIN_SHARE, _DROPPED_LINK_SHARE = 0.25, 0.35, 0.2
+_DISTANT_SHARE = 0.5
 _GRAIN = np.random.default_rng(0).standard_normal(1 << 18, np.float32)
 
 
@@ -144,13 +145,17 @@ class Composer:
                 cut + _repeat(rng, quiet, len(cut)),
                 _gap(rng, quiet, 15),
             ]
-        is_recorded = kind < 0.55 and self._others
+        is_recorded = kind < 0.6 and self._others
         if is_recorded:
             group = self._others[rng.integers(len(self._others))]
             frames = group[rng.integers(len(group))].read(rng)
-            first = int(rng.integers(max(1, len(frames) - 150)))
-            frames = frames[first : first + 200]
+            first = int(rng.integers(max(1, len(frames) - 100)))
+            frames = frames[first : first + int(rng.integers(60, 200))]
             gain = np.exp(rng.normal(0, 0.8) + rng.normal(0, 0.3, links))
+            if rng.random() < _DISTANT_SHARE:
+                # Somebody far away is as faint as a hand, so the level must not be what tells.
+                level = frames[..., :BANDS].max(2).mean() + 1e-12
+                gain *= min(1, motions[-1][..., :BANDS].max(2).mean() / level / 2)
             frames = variations.rescale(frames, np.exp(rng.normal(0, 0.2)), gain)
             self._vary_slopes(rng, frames)
         else:
@@ -159,11 +164,13 @@ class Composer:
                 frames = variations.mingle(rng, motions, int(longest + rng.integers(25, 110)))
             else:
                 frames = variations.draw_out(rng, motions[-1], int(rng.integers(30, 110)))
-            gain = np.exp(rng.uniform(-1, 2.5) + rng.normal(0, 0.3, links))
+            gain = np.exp(rng.uniform(-1.5, 2.5) + rng.normal(0, 0.3, links))
             frames = variations.rescale(frames, np.exp(rng.uniform(-0.3, 0.9)), gain)
-        if rng.random() < 0.7 or not is_recorded:
+        if gain.max() < 0.3 or rng.random() < 0.7 or not is_recorded:
             frames += _repeat(rng, quiet, len(frames)) * (frames[..., :1] > 0)
-        return [*_pause(rng, quiet, measured), frames, _repeat(rng, quiet, int(rng.integers(25)))]
+        is_cut_off = rng.random() < _GAP_SHARE
+        after = _gap(rng, quiet, 15) if is_cut_off else _repeat(rng, quiet, int(rng.integers(25)))
+        return [*_pause(rng, quiet, measured), frames, after]
 
 
 def plain_view(clip: Clip) -> np.ndarray:

@@ -97,7 +97,11 @@ def train_gesture(source: Source, recipe: Recipe, run: Run) -> Trained:
         example = clip_input(clips[0], settings.frames)[None]
         model = export_onnx(network, info, {"magnitudes": example}, ["logits"])
 
-    test = _score(model, settings, parts.test, reader, redraw)
+    try:
+        test = _score(model, settings, parts.test, reader, redraw)
+    except (UserError, KeyboardInterrupt) as error:  # the model is still worth saving
+        log.warning("warning: the model has no scores: %s", str(error) or "stopped")
+        test = None
     return Trained(with_scores(model, test.as_metadata() if test else {}), history, summary, test)
 
 
@@ -200,12 +204,8 @@ def _score(
         return None
     if rows := [take for take in takes if isinstance(take, Row)]:
         layout = Layout(links=model.info.links) if len(model.info.links) > 1 else None
-        try:
-            with progress("Scoring the test takes", len(rows)) as advance:
-                return score_rows(model, rows, layout, lambda *_: advance(1))
-        except UserError as error:  # the model is still worth saving
-            log.warning("warning: %s", error)
-            return None
+        with progress("Scoring the test takes", len(rows)) as advance:
+            return score_rows(model, rows, layout, lambda *_: advance(1))
     clips = reader.read(takes, "Reading test takes", redraw=redraw)
     chosen = []
     for clip in clips:
