@@ -45,7 +45,7 @@ class BandStream:
 
 def heard_frames(echoes: Echoes) -> np.ndarray:
     """bool [links, 4]."""
-    return echoes.heard.reshape(-1, BAND_FRAMES_PER_BLOCK, _HOP).any(2)
+    return echoes.heard.reshape(-1, BAND_FRAMES_PER_BLOCK, _HOP).max(2)
 
 
 def bins_to_bands(power: np.ndarray) -> np.ndarray:

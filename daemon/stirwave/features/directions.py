@@ -61,7 +61,7 @@ class DirectionStream:
         csi = block.csi[self._links[:, None], packets, : self._streams]
         if missing := self._streams - csi.shape[2]:
             csi = np.pad(csi, [(0, 0), (0, 0), (0, missing), (0, 0), (0, 0)])
-        heard = present.any(1)
+        heard = np.asarray(present.any(1))
         self._blocks += 1
         if restarted or self._blocks % _REFERENCE_CHECK_BLOCKS == 0:
             restarted = self._choose_references(csi[:, 0, 0], heard, restarted)

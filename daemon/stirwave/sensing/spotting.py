@@ -1,7 +1,7 @@
 """Turns a stream model's answers into one spot per gesture.
 
-The model says, every 80 ms, which gesture has just ended and when it began. Once the chance of
-one label passes the threshold, its answers are gathered for the model's patience and averaged. Later
+The model says, every 80 ms, which gesture has just ended and when it began. Once the chance of one
+label passes the threshold, its answers are gathered for the model's patience and averaged. Later
 answers about the same stretch of time are the same gesture, and are passed over.
 """
 

@@ -68,7 +68,7 @@ def score_streams(
         events = [
             GestureEvent(
                 t=spot.end,
-                label=labels[spot.probabilities.argmax()],
+                label=labels[int(spot.probabilities.argmax())],
                 confidence=spot.probabilities.max(),
                 start=spot.start,
                 end=spot.end,

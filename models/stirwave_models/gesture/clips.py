@@ -69,7 +69,7 @@ def cut_take(
     `views` are [links, frames, values] at the times `t`, `rate_hz` frames a second.
     """
     spans = sorted(
-        (*t.searchsorted([each.start, each.end]).tolist(), each.label) for each in truths
+        (int(t.searchsorted(x.start)), int(t.searchsorted(x.end)), x.label) for x in truths
     )
     margin, longest = round(MARGIN_S * rate_hz), round(_LONGEST_S * rate_hz)
 

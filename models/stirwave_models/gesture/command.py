@@ -1,6 +1,7 @@
 """`stirwave-train gesture`."""
 
 import math
+from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -70,6 +71,9 @@ def gesture(
     drift: Annotated[
         bool, typer.Option(help="Let the default network see slow change as well as Doppler.")
     ] = True,
+    simulated: Annotated[
+        bool, typer.Option("--simulated", help="Say in the model that the takes are not real.")
+    ] = False,
     hold_out: options.HoldOut = None,
     epochs: options.Epochs = None,
     minutes: options.Minutes = None,
@@ -87,6 +91,8 @@ def gesture(
     base_model, sen_model = (load_model(path) if path else None for path in (base, sen))
     names = gestures.split(",") if gestures else None
     source = _open_source(dataset, widar_bvp, site, names, at, facing)
+    if simulated:
+        source = replace(source, origin="simulated")
 
     from stirwave.evaluation.gestures import draw_confusion
     from stirwave_models.gesture.train import Recipe, train_gesture

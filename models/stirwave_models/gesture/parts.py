@@ -60,7 +60,7 @@ def choose_layout(source: Source, base: Model | None) -> Layout:
     else:
         take = _usual_take([take for take in source.takes if isinstance(take, Row)])
         layout = layout_from_models(take, [base]) if base else take.layout()
-        if len(layout.links) == 1:  # a single log's name is its take's, and no name for a link
+        if len(layout.links) == 1 and take.path.is_file():  # a lone log is named after its take
             layout = Layout(links=(layout.links[0].model_copy(update={"name": "link1"}),))
     if base:
         links: list[Link] = [layout.links[index] for index in bind(base, layout).links]

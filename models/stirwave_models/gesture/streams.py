@@ -147,8 +147,8 @@ class Composer:
             ]
         is_recorded = kind < 0.6 and self._others
         if is_recorded:
-            group = self._others[rng.integers(len(self._others))]
-            frames = group[rng.integers(len(group))].read(rng)
+            group = self._others[int(rng.integers(len(self._others)))]
+            frames = group[int(rng.integers(len(group)))].read(rng)
             first = int(rng.integers(max(1, len(frames) - 100)))
             frames = frames[first : first + int(rng.integers(60, 200))]
             gain = np.exp(rng.normal(0, 0.8) + rng.normal(0, 0.3, links))
