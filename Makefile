@@ -3,7 +3,8 @@ BIN := .venv/bin
 # Many tests wait on real-time streams, so more workers than cores still help.
 PYTEST_OPTIONS := -n 4 --dist loadfile
 TORCH := torch==2.13.0
-# PyPI's Linux build of PyTorch brings gigabytes of CUDA libraries that nothing here needs.
+# PyPI's Linux build of PyTorch brings gigabytes of CUDA libraries that nothing here needs. The
+# CPU build comes from pip's own sources if they have it, and else from its makers' index.
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
 .PHONY: demo test lint models accuracy bench
@@ -26,7 +27,8 @@ lint: .venv/.dev
 	touch $@
 
 .venv/.dev: .venv/.runtime
-	$(BIN)/pip install --quiet --retries 1 --extra-index-url $(TORCH_INDEX) '$(TORCH)'
+	$(BIN)/pip install --quiet '$(TORCH)+cpu' 2>/dev/null \
+		|| $(BIN)/pip install --quiet --index-url $(TORCH_INDEX) '$(TORCH)'
 	$(BIN)/pip install --quiet --editable '.[train,plot,dev]'
 	touch $@
 
