@@ -32,6 +32,7 @@ def main() -> None:
         f"-max_total_time={args.seconds}",
         f"-max_len={MAX_INPUT_BYTES}",
         f"-artifact_prefix={findings}/",
+        "-len_control=0",
         "-timeout=120",
         "-report_slow_units=120",
         "-rss_limit_mb=1024",

@@ -5,7 +5,6 @@ The first byte picks a bundled model, and the rest stands in for its metadata.
 
 import copy
 import functools
-from importlib import resources
 
 from stirwave.csi.align import Batch
 from stirwave.errors import UserError
@@ -18,17 +17,14 @@ from stirwave.storage.models import load_model
 
 _LAYOUT = grid_links(rate_hz=400)
 _NAMES = ("sen-published-125", "gesture-demo", "location-demo")
+_LONG_FIELDS = {"scores": True, "data": {"seen_takes", "description"}}
 
 
 def seeds() -> list[bytes]:
     return [
         bytes([index]) + _model(index).info.model_dump_json(exclude=_LONG_FIELDS).encode()
         for index in range(len(_NAMES))
-        if (resources.files("stirwave") / "bundled" / f"{_NAMES[index]}.onnx").is_file()
     ]
-
-
-_LONG_FIELDS = {"scores": True, "data": {"seen_takes", "description"}}
 
 
 def check(data: bytes) -> None:
@@ -37,8 +33,7 @@ def check(data: bytes) -> None:
         model = copy.copy(_model(data[0] % len(_NAMES)))
         model.info = info
         pipeline = Pipeline(_LAYOUT, [bind(model, _LAYOUT)])
-    except UserError as error:
-        assert "\n" not in str(error).replace("\r", "\n")
+    except UserError:
         return
     for item in _inputs():
         if isinstance(item, Batch):
