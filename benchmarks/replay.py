@@ -4,6 +4,10 @@ import json
 from pathlib import Path
 
 from benchmarks.commands import SHARED, WORK, measure, report, simulated
+from stirwave.layout import Layout
+from stirwave.simulator import grid_links
+from stirwave.simulator.scenarios import DEMO_GESTURE_LINKS
+from stirwave.site.text import layout_text
 
 PEER = SHARED / "tools" / "peer_stack.py"
 SHORT_S, LONG_S = 30, 300
@@ -20,8 +24,9 @@ def published_models() -> list[object]:
         dataset = simulated(
             "few-gestures", "--dataset", "gestures", "--people", 2, "--repetitions", 1
         )
-        links = "link1,link3,link5,link6,link7,link9"
-        options = ["--arch", "cnn-gru", "--links", links, "--epochs", 1]
+        links = tuple(link for link in grid_links().links if link.name in DEMO_GESTURE_LINKS)
+        (WORK / "six.toml").write_text(layout_text(Layout(links=links)))
+        options = ["--arch", "cnn-gru", "--site", WORK / "six.toml", "--epochs", 1]
         measure("stirwave-train", "gesture", dataset, "-o", gesture, *options)
     if not location.exists():
         dataset = simulated("few-cells", "--dataset", "location", "--people", 1, "--repetitions", 2)

@@ -64,3 +64,13 @@ def test_shed_and_flooding_records_are_counted_as_dropped():
     list(aligner.drop_before(500_000))
     list(aligner.finish())
     assert [(c.sensed, c.dropped) for c in aligner.counts] == [(50, 50), (MAX_BLOCK_PACKETS, 7)]
+
+
+def test_the_grid_starts_at_the_first_record_whichever_link_delivers_first():
+    aligner = Aligner(LINKS)
+    assert len([*aligner.advance(0), *aligner.advance(1_000_000)]) == 3
+    aligner.add(batch(0, 1_007_000, 1))
+    list(aligner.advance(1_010_000))
+    aligner.add(batch(1, 1_003_000, 1))
+    block = next(aligner.finish())
+    assert (block.start_us, block.counts.tolist()) == (1_003_000, [1, 1])

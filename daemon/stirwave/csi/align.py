@@ -104,6 +104,7 @@ class Aligner:
         self._start_us: int | None = None  # of the next block; None between segments
         self._closed_us: int | None = None
         self._heard_us = 0
+        self._has_sensed = False  # in this segment
         self._owes_report = True  # no block has shown the links since the start, or since a drop
         self.counts = [queue.counts for queue in self._queues]
 
@@ -143,7 +144,7 @@ class Aligner:
     def finish(self) -> Iterator[Block | SegmentEnd]:
         """Closes all that is queued, at the end of input."""
         while (first_us := self.first_queued_us()) is not None:
-            yield from self._close(self._start_segment(first_us))
+            yield from self._close(self._next_start_us(first_us) or 0)
         yield from self._end_segment()
 
     def drop_before(self, t_us: int) -> Iterator[SegmentEnd]:
@@ -159,25 +160,22 @@ class Aligner:
         return min((t_us for t_us in firsts if t_us is not None), default=None)
 
     def _next_start_us(self, now_us: int) -> int | None:
-        if self._start_us is not None and self._start_us == self._closed_us:
+        """Until it has sensed a record, a segment's grid moves to the first one of any link."""
+        if self._start_us is not None and self._has_sensed:
             return self._start_us
         first_us = self.first_queued_us()
         if first_us is not None and first_us <= now_us:
-            return self._start_segment(first_us)
-        # With no record to start it, one segment still runs, to report the silence.
-        if self._owes_report and now_us >= (self._closed_us or 0):
-            return self._start_segment(now_us)
+            self._start_at(first_us)
+        elif self._owes_report and now_us >= (self._closed_us or 0):
+            self._start_at(now_us)  # with no record, one segment still runs to report the silence
         return self._start_us
 
-    def _start_segment(self, t_us: int) -> int:
-        """Until its first block closes, a segment moves back to an earlier record of another link."""
+    def _start_at(self, t_us: int) -> None:
         if self._start_us is None:
             earliest_us = t_us - LATENESS_US
             self._closed_us = max(earliest_us, self._closed_us or earliest_us)
-            self._owes_report = False
-        if self._start_us is None or t_us < self._start_us:
-            self._start_us = self._heard_us = t_us
-        return self._start_us
+        self._start_us = self._heard_us = t_us
+        self._owes_report = self._has_sensed = False
 
     def _end_segment(self) -> Iterator[SegmentEnd]:
         if self._start_us is not None:
@@ -195,7 +193,7 @@ class Aligner:
         block = decode_block(start_us, end_us, [q.take_block(end_us) for q in self._queues])
         self._start_us = self._closed_us = end_us
         if block.counts.any():
-            self._heard_us = end_us
+            self._heard_us, self._has_sensed = end_us, True
         yield block
         if stepped or end_us - self._heard_us >= SEGMENT_GAP_US:
             yield from self._end_segment()
