@@ -9,6 +9,7 @@ from stirwave.sensing.pipeline import Pipeline
 from stirwave.simulator.scenarios import demo_scene
 from stirwave.simulator.streams import run
 from stirwave.storage.models import load_model
+from stirwave_models.gesture.demo import silence_other_links
 
 VISIT_S = 300.0
 
@@ -16,6 +17,7 @@ VISIT_S = 300.0
 def score_visit(model_path: str, seed: int, seconds: float) -> EventScores:
     """One person walks from spot to spot, and gestures twice at each."""
     scene = demo_scene(seed=seed)
+    silence_other_links(scene)
     gestures = scene.gestures(seconds)
     seconds = max(seconds, gestures[-1].end_s + 1)
     pipeline = Pipeline(scene.layout, [bind(load_model(model_path), scene.layout)])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import onnx
 
 from stirwave.cli.console import progress
 from stirwave.evaluation.gesture_events import Truth
@@ -26,18 +27,28 @@ from stirwave_models.gesture.default import train_default
 from stirwave_models.gesture.network import CONTEXT_FRAMES
 from stirwave_models.gesture.reading import Reader
 from stirwave_models.options import Run
+from stirwave_models.saving import with_metadata
 
-PEOPLE = 120
-VALIDATION_PEOPLE = 12
+PEOPLE = 100
+VALIDATION_PEOPLE = 10
+# Calibration may choose a longer wait, and an event must come within 0.5 s of its gesture's end.
+PATIENCE_S = 0.08
 SETTINGS = GestureSettings(kind="stream", frames=CONTEXT_FRAMES)
 _FIRST_SEED = 1_000_000  # far from any that a user would try
+
+
+def silence_other_links(scene: Scene) -> None:
+    """Saves simulating those that the model does not use."""
+    names = scene.layout.link_names
+    scene.silence(
+        0, math.inf, [n for n, name in enumerate(names) if name not in DEMO_GESTURE_LINKS]
+    )
 
 
 def visit(number: int) -> Scene:
     """One person walks to three of the demo's spots, and makes each gesture once."""
     scene = Scene(grid_links(), _FIRST_SEED + number, age_s=number * 600.0)
-    unused = [n for n, name in enumerate(scene.layout.link_names) if name not in DEMO_GESTURE_LINKS]
-    scene.silence(0, math.inf, unused)
+    silence_other_links(scene)
     rng = np.random.default_rng(scene.seed)
     person = scene.add_person().place(scene.room.random_spot(rng)).stand(0.5)
     for labels in rng.permutation(GESTURES).reshape(3, 2).tolist():
@@ -80,7 +91,13 @@ def train_demo(visits: list[list[Clip]], run: Run) -> Model:
     )
     validation = [clip for clips in visits[:VALIDATION_PEOPLE] for clip in clips]
     training = [clip for clips in visits[VALIDATION_PEOPLE:] for clip in clips]
-    return train_default(info, SETTINGS, training, validation, [], run)[0]
+    return _made_prompt(train_default(info, SETTINGS, training, validation, [], run)[0])
+
+
+def _made_prompt(model: Model) -> Model:
+    features = model.info.features | {"patience_s": PATIENCE_S}
+    info = model.info.model_copy(update={"features": features})
+    return with_metadata(onnx.load_from_string(model.content), info)
 
 
 if __name__ == "__main__":
