@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import subprocess
 import sys
 import warnings
 from pathlib import Path
@@ -10,6 +11,9 @@ import atheris
 
 FOLDER = Path(__file__).parent
 MAX_INPUT_BYTES = 8192
+# Under atheris, the arrays that instrumented comparisons make are never freed. So a long run is a
+# row of short processes, each starting from the corpus of the last.
+ROUND_S = 60
 
 
 def main() -> None:
@@ -18,10 +22,24 @@ def main() -> None:
     parser.add_argument("name", choices=names)
     parser.add_argument("--seconds", type=int, default=600)
     args = parser.parse_args()
-    with atheris.instrument_imports(include=["stirwave", "stirwave_collector", "fuzz"]):
-        target = importlib.import_module(f"fuzz.{args.name}")
+    if args.seconds < 1:
+        parser.error("--seconds must be at least 1")
+    if args.seconds <= ROUND_S:
+        fuzz_once(args.name, args.seconds)
+    for done_s in range(0, args.seconds, ROUND_S):
+        seconds = str(min(ROUND_S, args.seconds - done_s))
+        if status := subprocess.call(
+            [sys.executable, "-m", "fuzz", args.name, "--seconds", seconds]
+        ):
+            sys.exit(status)
 
-    corpus, findings = Path("build/fuzz") / args.name, FOLDER / "findings" / args.name
+
+def fuzz_once(name: str, seconds: int) -> None:
+    """Ends the process."""
+    with atheris.instrument_imports(include=["stirwave", "stirwave_collector", "fuzz"]):
+        target = importlib.import_module(f"fuzz.{name}")
+
+    corpus, findings = Path("build/fuzz") / name, FOLDER / "findings" / name
     corpus.mkdir(parents=True, exist_ok=True)
     findings.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(target.seeds()):
@@ -29,13 +47,13 @@ def main() -> None:
     # NumPy reports overflow and NaN as warnings.
     warnings.simplefilter("error", RuntimeWarning)
     options = [
-        f"-max_total_time={args.seconds}",
+        f"-max_total_time={seconds}",
         f"-max_len={MAX_INPUT_BYTES}",
         f"-artifact_prefix={findings}/",
         "-len_control=0",
         "-timeout=120",
         "-report_slow_units=120",
-        "-rss_limit_mb=1024",
+        "-rss_limit_mb=2048",
         "-print_final_stats=1",
     ]
     atheris.Setup([sys.argv[0], str(corpus), *options], target.check)
