@@ -20,7 +20,8 @@ from operator import itemgetter
 from typing import BinaryIO
 
 CSI_CODE = 0xBB
-DRIVER_CODES = frozenset({0xC0, 0xC1, 0xC3, 0xD0, 0x1C, 0xC5, 0xD1, 0xD2})
+_FRAME_CODE = 0xC1
+DRIVER_CODES = frozenset({0xC0, _FRAME_CODE, 0xC3, 0xD0, 0x1C, 0xC5, 0xD1, 0xD2})
 HEADER_BYTES = 23
 CHUNK_BYTES = 1 << 18
 _LONGEST_RECORD = 2 + 0xFFFF
@@ -75,6 +76,15 @@ def _cutter(size: int, gap: int, count: int) -> struct.Struct:
 
 def _is_one_record(start: bytes, size: int) -> bool:
     return size >= 3 and size == 2 + (start[0] << 8 | start[1]) and start[2] != CSI_CODE
+
+
+def _runs_into_a_frame(record: bytes, gap: bytes) -> bool:
+    """Whether `record` was cut off, and ends in the opening frame of a log joined to it."""
+    both = record + gap[:2]
+    code = both.find(_FRAME_CODE, HEADER_BYTES)
+    while code >= 0 and not _is_one_record(both[code - 2 :], len(record) + len(gap) - code + 2):
+        code = both.find(_FRAME_CODE, code + 1)
+    return code >= 0
 
 
 @dataclass
@@ -160,6 +170,9 @@ class Framer:
                 self.other_records[start[2]] += count
             self._offset += sum(map(len, parts))
             return records
+        for index in reversed(range(len(gaps) - 1)):
+            if gaps[index + 1] and _runs_into_a_frame(records[index], gaps[index + 1]):
+                gaps[index] += records.pop(index) + gaps.pop(index + 1)
         for gap, record in zip(gaps, [*records, b""]):
             if gap and (rest := self._skip_other_records(gap)):
                 self._count_damage(len(rest))

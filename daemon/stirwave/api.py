@@ -67,11 +67,13 @@ def mltf(take: PathLike, baseline: PathLike | None = None, reading: Reading = _P
 
 def replay(
     take: PathLike,
-    models: Sequence[PathLike] = (),
+    models: Sequence[PathLike] | PathLike = (),
     baseline: PathLike | None = None,
     reading: Reading = _PLAIN,
 ) -> Iterator[Event]:
     """The events of a take or a recording, as `stirwave replay` gives them."""
+    if isinstance(models, PathLike):
+        models = [models]
     opened = open_replay(
         Path(take),
         load_site(reading.site) if reading.site else None,

@@ -83,15 +83,14 @@ def mltf_images(steps: Steps, layout: Layout, baseline: Baseline | None) -> Feat
         room.step(step, rows, health.alive)
         if image := stream.step(rows, room.ambient_db(rows.shape), health.alive):
             is_long_enough = True
+            if baseline and (unknown := health.alive & ~image.usable & rows.counts.any(1)).any():
+                names = ", ".join(np.array(layout.link_names)[unknown])
+                raise UserError(f"the baseline lacks {names}, or has other packet shapes there")
             if image.usable.any():
                 times.append(image.t)
                 images.append(image.mltf)
     if not is_long_enough:
         raise UserError(f"an MLTF image needs {IMAGE_ROWS * ROW_S:g} s of packets without a gap")
     if not images:
-        raise UserError(
-            "the baseline has none of this take's packet shapes"
-            if baseline
-            else "MLTF images need the empty room, and this take shows too little; add --baseline"
-        )
+        raise UserError("this take shows too little of the empty room for MLTF; add --baseline")
     return Features(np.array(times), np.stack(images), tuple(layout.link_names))

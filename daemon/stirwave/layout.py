@@ -7,6 +7,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from stirwave.errors import UserError
 from stirwave.schema import Schema
 
 MAX_LINKS = 256
@@ -99,18 +100,26 @@ class Layout(Schema):
         return [link.name for link in self.links]
 
 
+def check_rate(rate_hz: float | None) -> None:
+    if rate_hz is not None and not 1e-3 <= rate_hz <= MAX_RATE_HZ:
+        raise UserError(f"the rate must be from 0.001 to {MAX_RATE_HZ} packets/s")
+
+
 def match_names(wanted: Sequence[str], available: Sequence[str]) -> dict[str, str]:
     """The available link name for each wanted one that has a match.
 
-    Names match in any letter case. Where none does, their closing numbers match, so that Widar's
+    Names match in any letter case. Failing that, their closing numbers match, so that Widar's
     `r3` is a site's `link3`.
     """
+    matches: dict[str, str] = {}
     for key in (str, str.casefold, _closing_number):
-        by_key = {key(name): name for name in available}
-        matches = {name: by_key[key(name)] for name in wanted if key(name) in by_key}
-        if matches and len(by_key) == len(available) and len(set(matches.values())) == len(matches):
-            return matches
-    return {}
+        open_names = [name for name in wanted if name not in matches]
+        free_names = [name for name in available if name not in matches.values()]
+        open_keys, free_keys = list(map(key, open_names)), list(map(key, free_names))
+        for name, own in zip(open_names, open_keys, strict=True):
+            if open_keys.count(own) == free_keys.count(own) == 1:
+                matches[name] = free_names[free_keys.index(own)]
+    return matches
 
 
 def _closing_number(name: str) -> str:

@@ -61,6 +61,9 @@ def test_an_input_is_never_overwritten(run, tmp_path):
     log = write_log(tmp_path / "log.mat", make_records(4))
     result = run("stirwave", "export", log, "--what", "csi", "-o", log, status=2)
     assert "is an input" in result.stderr
+    (tmp_path / "mine.mat").write_text("data")
+    result = run("stirwave", "export", log, "--what", "csi", "-o", tmp_path / "mine.mat", status=2)
+    assert "--force" in result.stderr
     assert log.read_bytes() == b"".join(make_records(4))
 
 

@@ -78,3 +78,9 @@ def test_memory_is_bounded_across_long_noise():
     assert records == RECORDS[:2]
     assert (framer.damaged_bytes, framer.damaged_places) == (len(noise), 1)
     assert peak < 2_000_000
+
+
+@pytest.mark.parametrize("kept", [100, 150, 214])
+def test_a_cut_off_record_is_not_completed_by_the_next_logs_frame(kept):
+    monitored = b"".join(other_record(0xC1, bytes(range(128))) + record for record in RECORDS)
+    assert frame(RECORDS[0] + RECORDS[1][:kept] + monitored)[0] == RECORDS[:1] + RECORDS

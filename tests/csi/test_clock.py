@@ -63,3 +63,9 @@ def test_times_do_not_depend_on_batching(cuts, with_host):
     in_pieces = [clock.times(c, h if with_host else None)[0] for c, h in pieces]
     whole = LinkClock().times(card, host if with_host else None)[0]
     np.testing.assert_array_equal(np.concatenate(in_pieces), whole)
+
+
+def test_records_that_waited_out_a_stall_keep_their_times():
+    is_waiting = (TRUE_US > 3_000_000) & (TRUE_US < 13_000_000)
+    t_us, _ = LinkClock().times(stamps(TRUE_US), delayed(np.where(is_waiting, 13_000_000, TRUE_US)))
+    assert abs(t_us - EPOCH_US - TRUE_US)[1000:].max() < 600

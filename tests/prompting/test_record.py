@@ -94,3 +94,14 @@ def test_each_new_day_is_appended_with_its_own_baseline(tmp_path):
     ]
     with pytest.raises(UserError, match="recorded in another room"):
         DatasetWriter(tmp_path, grid_links(2, columns=2, rows=1), "friday", "ana")
+
+
+def test_the_users_own_labels_are_never_lost(tmp_path):
+    labels, own = tmp_path / "labels.csv", "Lab notes\ntake;gesture;\nold;push;bad antenna\n"
+    labels.write_text(own)
+    writer = DatasetWriter(tmp_path, LAYOUT, "monday", "ana")
+    writer.add(EMPTY, capture(False))
+    labels.write_text(labels.read_text() + "typed,clap,,,\n")
+    writer.replace_last(EMPTY, capture(False))
+    assert [row.path.name for row in open_dataset(tmp_path)] == ["old", "typed", "empty-002"]
+    assert (tmp_path / "labels.old1.csv").read_text() == own

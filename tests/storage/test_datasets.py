@@ -60,7 +60,8 @@ def test_each_day_is_compared_with_its_first_empty_take(load, tmp_path):
         "Kitchen, one take a row,,,\n,,,\n" + CLEAN.replace("\n", "\n,,,\n\n"),
         CLEAN.replace("/", "\\").replace("í", "i\u0301"),
         CLEAN.replace(",3,", ',"3.0",').replace("\n", ",,\n"),
-        CLEAN + CLEAN,
+        CLEAN + "\ufeff" + CLEAN,
+        "Take, by Ana\n" + CLEAN,
     ],
 )
 def test_labels_as_people_save_them_mean_the_same(load, text):

@@ -3,6 +3,7 @@ import logging
 import numpy as np
 import pytest
 
+from stirwave import read_log
 from stirwave.csi.block import Block
 from stirwave.errors import UserError
 from stirwave.layout import Layout, Link
@@ -83,6 +84,39 @@ def test_unequal_spans_are_reported_and_offsets_mend_them(tmp_path, caplog):
 
 def test_a_dead_clock_needs_a_rate(tmp_path):
     take = open_take(write_log(tmp_path / "log", make_records(20, rate_hz=np.inf)))
-    with pytest.raises(UserError, match="clock is dead.*--rate"):
+    with pytest.raises(UserError, match=r"clock is dead.*--rate"):
         packet_times(take)
     assert packet_times(take, take.layout(rate_hz=10))[0][-1] == pytest.approx(1.9)
+
+
+def test_host_times_that_go_back_or_lose_their_records_follow_the_card(tmp_path):
+    records, true_us = make_records(300), 1_800_000_000_000_000 + np.arange(300) * 10_000
+    set_back = write_log(
+        tmp_path / "a.dat", records, true_us - 3600 * 10**6 * (np.arange(300) > 99)
+    )
+    np.testing.assert_allclose(read_log(set_back).t, true_us / 1e6, rtol=0, atol=1e-5)
+    damaged = write_log(tmp_path / "b.dat", [*records[:9], bytes(9000), *records[50:]], true_us)
+    assert read_log(damaged).t[-1] == pytest.approx(true_us[-1] / 1e6, abs=1e-5)
+    blank = write_log(tmp_path / "c.dat", records, np.zeros(300, int))
+    assert read_log(blank).t[-1] == pytest.approx(2.99)
+
+
+def test_one_damaged_stamp_does_not_shift_the_rest(tmp_path):
+    records = make_records(50)
+    records[20] = make_records(1, start_us=268_000_000)[0]
+    np.testing.assert_allclose(read_log(write_log(tmp_path / "a", records)).t, np.arange(50) / 100)
+
+
+def test_each_log_finds_its_link_by_name_case_or_number(tmp_path):
+    for name in ("Hall.dat", "link2.dat", "csi.3", "csi.4"):
+        write_log(tmp_path / name, make_records(3))
+    layout = Layout(links=[Link(name=name) for name in ("hall", "link2", "link3")])
+    names = open_take(tmp_path).names_for(layout)
+    assert names == {"hall": "Hall", "link2": "link2", "link3": "csi.3"}
+
+
+def test_logs_that_never_overlap_are_reported(tmp_path, caplog):
+    for hour, name in enumerate("ab", 500_000):
+        write_log(tmp_path / name, make_records(9), hour * 3600 * 10**6 + np.arange(9) * 10_000)
+    packet_times(open_take(tmp_path))
+    assert "starts 3599.9 s after another ends" in caplog.text

@@ -20,7 +20,9 @@ def describe_log(path: Path) -> Description:
     if log.other_records:
         text["records"] += f"; others: {_counts(log.other_records)}"
     text["shapes"] = _counts(log.shapes)
-    if log.duration_s is None:
+    if log.records < 2:
+        text["time"] = "too few records to tell"
+    elif log.duration_s is None:
         text["time"] = "unknown: the card's clock does not run, so a replay needs --rate"
     else:
         source = "host times" if log.host_times else "the card's clock"

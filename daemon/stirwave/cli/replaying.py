@@ -12,6 +12,7 @@ import typer
 
 from stirwave.cli.console import print_json, progress
 from stirwave.cli.stretch import Stretch, parse_stretch
+from stirwave.errors import UserError
 from stirwave.evaluation.expectations import first_difference, read_events
 from stirwave.events import Event
 from stirwave.outputs.lines import format_event
@@ -77,7 +78,7 @@ def _events(replay: Replay, path: Path, showing: Showing, stretch: Stretch) -> I
             print("The replay has ended. Enter closes the page.", file=sys.stderr)
             sys.stdin.readline()
     if pipeline.t < stretch.start:
-        log.warning("%s ends before --from %s", path, showing.start)
+        raise UserError(f"{path} ends before --from {showing.start}")
 
 
 def _start_page(replay: Replay, path: Path, stack: ExitStack) -> "Outputs":

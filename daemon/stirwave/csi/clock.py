@@ -17,6 +17,8 @@ _WRAP_US = 1 << 32
 _EPOCH_US = 2 * US_PER_S
 # A stamp that runs this far ahead of the host's has stepped. Smaller steps leave the fit in two epochs.
 _STEP_US = US_PER_S
+# Records that waited out a stalled collector are all read at once, and need the offset from before.
+_STALL_EPOCHS = 15
 _NO_OFFSET = np.iinfo(np.int64).max
 
 
@@ -49,6 +51,8 @@ class LinkClock:
 
     def _count_on(self, steps_us: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         went_back = steps_us >= _WRAP_US // 2
+        if went_back.any():
+            _bridge_stray_stamps(steps_us, went_back)
         steps_us[went_back | (steps_us == 0)] = self._interval_us
         if self.latest_us is None:
             steps_us[0] = 0
@@ -79,9 +83,20 @@ class LinkClock:
 
     def _enter_epoch(self, epoch: int) -> None:
         if epoch != self._epoch:
-            self._earlier_offset_us = self._offset_us if epoch == self._epoch + 1 else _NO_OFFSET
+            is_recent = 0 < epoch - self._epoch <= _STALL_EPOCHS
+            self._earlier_offset_us = self._offset_us if is_recent else _NO_OFFSET
             self._offset_us = _NO_OFFSET
             self._epoch = epoch
+
+
+def _bridge_stray_stamps(steps_us: np.ndarray, went_back: np.ndarray) -> None:
+    """One damaged stamp jumps away and back. It is put midway between its neighbours."""
+    across_us = (steps_us[:-1] + steps_us[1:]) % _WRAP_US
+    has_jumped = np.minimum(steps_us[:-1], steps_us[1:]) > _STEP_US
+    strays = np.flatnonzero(has_jumped & (across_us < _STEP_US))
+    steps_us[strays] = across_us[strays] // 2
+    steps_us[strays + 1] = across_us[strays] - steps_us[strays]
+    went_back[strays] = went_back[strays + 1] = False
 
 
 def _steps(values: np.ndarray, previous: int | None) -> np.ndarray:

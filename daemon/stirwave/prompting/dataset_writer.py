@@ -1,6 +1,7 @@
 """Adds takes to a dataset. It is whole after each one, so that a crash loses nothing."""
 
 import itertools
+import logging
 import re
 import shutil
 from pathlib import Path
@@ -14,8 +15,10 @@ from stirwave.site.text import layout_text
 from stirwave.storage.atomic import atomic_write
 from stirwave.storage.datasets import LABELS_FILE, SITE_FILE, find_in, load_layout
 from stirwave.storage.journal import log_name
-from stirwave.storage.labels import read_labels, write_labels
+from stirwave.storage.labels import labels_bytes, read_labels, write_labels
 from stirwave.storage.logs import pack_times, times_path
+
+log = logging.getLogger(__name__)
 
 
 class DatasetWriter:
@@ -23,7 +26,7 @@ class DatasetWriter:
         self._folder, self._layout = folder, layout
         self._session = {"person": person, "day": day}
         self._labels = find_in(folder, LABELS_FILE)
-        self._rows = [row for _, row in read_labels(self._labels)] if self._labels.exists() else []
+        self._last_take = ""
         self._stored_layout = load_layout(folder)
         if self._stored_layout and (difference := _difference(self._stored_layout, layout)):
             raise UserError(f"{folder} was recorded in another room: {difference}")
@@ -32,7 +35,7 @@ class DatasetWriter:
         """What this person has recorded on this day."""
         return [
             Prompt(column, row.get(column, ""), row.get("activity", ""))
-            for row in self._rows
+            for row in self._read()
             if all(row.get(name, "").lower() == own.lower() for name, own in self._session.items())
             and bool(row.get("gesture")) == (column == "gesture")
         ]
@@ -45,26 +48,39 @@ class DatasetWriter:
         if self._stored_layout is None:
             atomic_write(self._folder / SITE_FILE, layout_text(self._layout).encode())
             self._stored_layout = self._layout
-        row = {"take": take.relative_to(self._folder).as_posix(), prompt.column: prompt.label}
-        self._write([*self._rows, {**row, **self._session, "activity": prompt.activity}])
+        self._last_take = take.relative_to(self._folder).as_posix()
+        row = {"take": self._last_take, prompt.column: prompt.label, **self._session}
+        self._write([*self._read(), {**row, "activity": prompt.activity}])
         return take
 
     def replace_last(self, prompt: Prompt, captured: Captured) -> Path:
         """The old take goes only once the new one is safe."""
-        old = self._folder / self._rows[-1]["take"]
+        old = self._last_take
         take = self.add(prompt, captured)
-        self._write([*self._rows[:-2], self._rows[-1]])
-        shutil.rmtree(old)
+        self._write([row for row in self._read() if row["take"] != old])
+        shutil.rmtree(self._folder / old)
         return take
 
+    def _read(self) -> list[dict[str, str]]:
+        """Afresh each time, since the user may edit the file between takes."""
+        return [row for _, row in read_labels(self._labels)] if self._labels.exists() else []
+
     def _write(self, rows: list[dict[str, str]]) -> None:
+        if self._labels.exists() and (own := self._labels.read_bytes()) != labels_bytes(
+            self._read()
+        ):
+            copies = (
+                self._labels.with_suffix(f".old{number}.csv") for number in itertools.count(1)
+            )
+            copy = next(path for path in copies if not path.exists())
+            atomic_write(copy, own)
+            log.warning("%s is rewritten in plain form; yours is kept as %s", self._labels, copy)
         write_labels(self._labels, rows)
-        self._rows = rows
 
     def _new_take(self, prompt: Prompt) -> Path:
         name = {"gesture": prompt.label, "stand": f"cells {prompt.label}"}
         day, stem = _slug(self._session["day"]), _slug(name.get(prompt.activity, prompt.activity))
-        listed = {self._folder / row["take"] for row in self._rows}
+        listed = {self._folder / row["take"] for row in self._read()}
         takes = (self._folder / day / f"{stem}-{number:03}" for number in itertools.count(1))
         return next(take for take in takes if not take.exists() and take not in listed)
 

@@ -74,7 +74,7 @@ def load_site(path: str | Path) -> Site:
     version = tables.get("version")
     if isinstance(version, int) and version > SITE_VERSION:
         raise UserError(f"{path} is a version {version} site file, from a newer stirwave; upgrade")
-    folder = path.absolute().parent
+    folder = path.absolute().parent.resolve()
     tables.setdefault("name", (path.stem if path.stem != "site" else folder.name or "room")[:64])
     try:
         site = Site.model_validate(tables, context={"folder": folder})

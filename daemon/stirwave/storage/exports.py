@@ -15,9 +15,11 @@ _SUFFIXES = (".npz", ".mat", ".png")
 _MAX_MAT_BYTES = 2**31 - 1  # MATLAB's limit for one variable in this format
 
 
-def check_export(path: Path, inputs: Iterable[Path]) -> None:
+def check_export(path: Path, inputs: Iterable[Path], force: bool) -> None:
     """Raises before the work, not after it."""
-    check_output(path, inputs, force=True)  # an export can always be made again
+    # An export is replaced with a word. A `.mat` file is as likely to be somebody's data.
+    is_precious = path.suffix.lower() == ".mat" and path.is_file() and path.stat().st_size > 0
+    check_output(path, inputs, force or not is_precious)
     if path.suffix.lower() not in _SUFFIXES:
         raise UserError(f"{path} must end in {', '.join(_SUFFIXES[:-1])} or {_SUFFIXES[-1]}")
     if path.suffix.lower() == ".png":

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from stirwave.errors import UserError
-from stirwave.layout import Layout, Link
+from stirwave.layout import Grid, Layout, Link
 from stirwave.schema import describe_problem
 from stirwave.storage.text import lower_keys, read_text
 
@@ -20,10 +20,11 @@ def load_geometry(path: Path) -> Layout:
         geometry = lower_keys(json.loads(read_text(path, MAX_GEOMETRY_BYTES)))
         links = [_link(entry, geometry) for entry in geometry["links"]]
         grid = geometry.get("grid")
+        grid = grid and {key: grid[key] for key in Grid.model_fields if key in grid}
         layout = Layout.model_validate({"links": links, "grid": grid})
         if layout.grid and geometry.get("cells"):
             first = min(geometry["cells"], key=lambda cell: int(cell["cell"]))["centre_m"]
-            origin_m = [float(centre) - layout.grid.cell_size_m / 2 for centre in first[:2]]
+            origin_m = [round(centre - layout.grid.cell_size_m / 2, 6) for centre in first[:2]]
             layout = Layout.model_validate({"links": links, "grid": {"origin_m": origin_m, **grid}})
     except ValidationError as error:
         raise UserError(f"{path}: {describe_problem(error)}") from None

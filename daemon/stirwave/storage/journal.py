@@ -103,6 +103,8 @@ def _setup_fields(setup: Reload) -> dict[str, Any]:
 
 def _parse_setup(fields: dict[str, Any], part: Path) -> Reload:
     folder = part.resolve().parent / MODELS_FOLDER
+    if fields["models"] and not folder.is_dir():
+        raise UserError(f"{part} needs its recording's {folder}; without its journal it is a take")
     models = tuple(
         BoundModel(
             Model(read_bytes(folder / Path(entry["file"]).name, MAX_MODEL_BYTES), entry["name"]),

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -12,12 +13,13 @@ from stirwave.storage.text import read_text
 MAX_LABELS_BYTES = 64 << 20
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_LINES = 50
+_LABEL_COLUMNS = ("gesture", "cells", "state")
 _PATH_COLUMNS = ("take", "baseline")
 
 
 def read_labels(path: Path) -> list[tuple[int, dict[str, str]]]:
     """Each row's line number, and its values by lower-case column name."""
-    lines = io.StringIO(read_text(path, MAX_LABELS_BYTES)).readlines()
+    lines = io.StringIO(read_text(path, MAX_LABELS_BYTES).replace("\ufeff", "")).readlines()
     try:
         skipped, separator, header = _find_header(path, lines)
         reader = csv.reader(
@@ -44,36 +46,42 @@ def read_labels(path: Path) -> list[tuple[int, dict[str, str]]]:
         rows.append((line, {name: v for name, v in zip(header, values, strict=False) if name}))
     if not rows:
         raise UserError(f"{path} has no rows under its header")
-    _unify_letter_case([row for _, row in rows])
+    _unify_spellings([row for _, row in rows])
     return rows
 
 
 def write_labels(path: Path, rows: list[dict[str, str]]) -> None:
+    atomic_write(path, labels_bytes(rows))
+
+
+def labels_bytes(rows: list[dict[str, str]]) -> bytes:
     table = io.StringIO()
     columns = dict.fromkeys(name for row in rows for name in row)
     writer = csv.DictWriter(table, list(columns), lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
-    atomic_write(path, table.getvalue().encode())
+    return table.getvalue().encode()
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    """The header is the first line with a `take` column. It also shows the separator."""
+    """The header is the first line with `take` and a label. It also shows the separator."""
     for number, line in enumerate(lines[:_MAX_TITLE_LINES], 1):
         for separator in _SEPARATORS:
             values = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             header = [value.strip().lower() for value in values]
             names = [name for name in header if name]
-            if "take" in names and len(names) > 1:
+            if "take" in names and any(label in names for label in _LABEL_COLUMNS):
                 if repeated := [name for name in names if names.count(name) > 1]:
                     raise UserError(f"{path} has two columns named {repeated[0]!r}")
                 return number, separator, header
     raise UserError(f"{path} has no header with a `take` column and a `gesture` or `cells` column")
 
 
-def _unify_letter_case(rows: list[dict[str, str]]) -> None:
-    """`Push` and `push` are one value, spelled as most rows spell it."""
+def _unify_spellings(rows: list[dict[str, str]]) -> None:
+    """`Push  pull` and `push pull` are one value, spelled as most rows spell it."""
     for column in rows[0].keys() - set(_PATH_COLUMNS):
+        for row in rows:
+            row[column] = re.sub(r"[^\S\n]+", " ", row[column])
         spellings = Counter(row[column] for row in rows).most_common()
         usual = {spelling.casefold(): spelling for spelling, _ in reversed(spellings)}
         usual.update({word: word for word in ("none", "test", "train")})

@@ -9,6 +9,8 @@ import numpy as np
 from stirwave.csi.clock import DEFAULT_RATE_HZ, US_PER_S, LinkClock
 from stirwave.csi.decode import rss_mw, snr_gain, unpack
 from stirwave.csi.records import ANTENNAS, SUBCARRIERS, headers, stack_records
+from stirwave.errors import UserError
+from stirwave.layout import check_rate
 from stirwave.storage.logs import has_dead_clock, has_host_times, not_a_log, read_batches
 
 log = logging.getLogger(__name__)
@@ -33,6 +35,9 @@ def read_log(path: str | Path, *, scaled: bool = True, rate_hz: float | None = N
     `rate_hz` spaces the times where the card's clock is dead.
     """
     path = Path(path)
+    check_rate(rate_hz)
+    if not path.is_file():
+        raise UserError(f"{path} {'is not a single log' if path.exists() else 'does not exist'}")
     clock = LinkClock(rate_hz)
     csi = np.zeros((0, 0, ANTENNAS, SUBCARRIERS), np.complex64)
     header_bytes, times_us, count = [], [], 0

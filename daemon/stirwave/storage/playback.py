@@ -9,7 +9,7 @@ from stirwave.csi.block import Block
 from stirwave.csi.clock import US_PER_S
 from stirwave.errors import UserError
 from stirwave.layout import Layout
-from stirwave.storage.logs import has_dead_clock, read_batches
+from stirwave.storage.logs import has_dead_clock, has_host_times, read_batches
 from stirwave.storage.takes import Take
 
 if TYPE_CHECKING:
@@ -33,12 +33,19 @@ def feed_take(
     The link that is furthest behind is read next, so memory does not grow with the logs.
     """
     names = take.names_for(layout)
+    timed = [name for name, path in take.logs.items() if has_host_times(path)]
+    if timed and not take.has_host_times:
+        log.warning("%s: only %s has host times, so they are not used", take.path, ", ".join(timed))
+    if len(names) < min(len(take.logs), len(layout.links)):
+        unused = ", ".join(name for name in take.logs if name not in names.values())
+        log.warning("%s: no link is named like %s, which is left out", take.path, unused)
     readers = {
         index: _link_batches(take, names[link.name], index, link.rate_hz)
         for index, link in enumerate(layout.links)
         if link.name in names
     }
     latest_us: dict[int, int] = {}
+    first_us: dict[int, int] = {}
     complete_us = None
     while readers:
         link = min(readers, key=lambda index: (index in latest_us, latest_us.get(index, 0)))
@@ -48,11 +55,19 @@ def feed_take(
         if batch := next(readers[link], None):
             aligner.add(batch)
             latest_us[link] = aligner.latest_us(link) or 0
+            if batch.host_us is not None:
+                first_us.setdefault(link, int(batch.host_us[0]) + batch.offset_us)
             if on_bytes:
                 on_bytes(len(batch.records) * len(batch.records[0]))
         else:
             del readers[link]
-    if not (take.has_host_times or take.offsets_s):
+    if first_us and (late_us := max(first_us.values()) - min(latest_us.values())) > 0:
+        log.warning(
+            "%s: by their host times, one log starts %.1f s after another ends. If the hosts'"
+            " clocks differed, correct them with --offset LINK=SECONDS",
+            *(take.path, late_us / US_PER_S),
+        )
+    elif not (first_us or take.offsets_s):
         _check_spans(take, layout, aligner, latest_us)
 
 

@@ -11,9 +11,10 @@ from stirwave.csi.align import Aligner, Batch
 from stirwave.errors import UserError
 from stirwave.sensing.inputs import Command, Finish
 from stirwave.storage.journal import Arrival, Start, log_name, read_journal
-from stirwave.storage.logs import read_batches
+from stirwave.storage.logs import read_times, times_path
 from stirwave.storage.playback import OnBytes
 from stirwave.storage.takes import JOURNAL_FILE
+from stirwave_collector.framing import Framer
 
 log = logging.getLogger(__name__)
 
@@ -63,10 +64,13 @@ def feed_recording(
 class _LogCursor:
     def __init__(self, path: Path) -> None:
         self.path = path
-        pieces = read_batches(path, with_times=True)
-        self._timed_records = itertools.chain.from_iterable(
-            zip(records, np.asarray(host_us).tolist(), strict=True) for records, host_us in pieces
-        )
+        self._timed_records = itertools.chain.from_iterable(self._pieces())
+
+    def _pieces(self) -> Iterator[Iterator[tuple[bytes, int]]]:
+        """The times are not mended: they are those that the daemon gave the pipeline."""
+        with self.path.open("rb") as file, times_path(self.path).open("rb") as times:
+            for records in Framer().read(file):
+                yield zip(records, read_times(times, len(records)).tolist(), strict=False)
 
     def take(self, count: int) -> tuple[list[bytes], np.ndarray]:
         pairs = list(itertools.islice(self._timed_records, count))

@@ -12,7 +12,7 @@ from stirwave.errors import UserError
 from stirwave.events import Event
 from stirwave.inference.binding import bind
 from stirwave.inference.model import Model
-from stirwave.layout import MAX_RATE_HZ, Layout, match_names
+from stirwave.layout import Layout, check_rate, match_names
 from stirwave.sensing.baseline import Baseline
 from stirwave.sensing.inputs import Command, Finish, Reload, Tick
 from stirwave.sensing.pipeline import Pipeline
@@ -151,8 +151,7 @@ def layout_from_models(take: Take, models: Sequence[Model]) -> Layout:
 def with_rate(layout: Layout, rate_hz: float | None) -> Layout:
     if rate_hz is None:
         return layout
-    if not 0 < rate_hz <= MAX_RATE_HZ:
-        raise UserError(f"the rate must be above 0 and at most {MAX_RATE_HZ} packets/s")
+    check_rate(rate_hz)
     links = tuple(link.model_copy(update={"rate_hz": rate_hz}) for link in layout.links)
     return layout.model_copy(update={"links": links})
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from pathlib import Path
 from stirwave.errors import UserError
 from stirwave.layout import MAX_LINKS, Layout, Link, match_names
 from stirwave.printable import printable
-from stirwave.storage.logs import TIMES_SUFFIX, first_records, has_host_times, not_a_log
+from stirwave.storage.logs import TIMES_SUFFIX, first_records, has_host_times, log_stem, not_a_log
 from stirwave.storage.text import natural_order
 
 JOURNAL_FILE = "journal.msgpack"
@@ -93,12 +94,16 @@ def recording_parts(path: Path) -> list[Path]:
 
 def _gather(path: Path, files: list[Path]) -> Take:
     files = [f for f in files if f.name[0] != "." and not f.name.lower().endswith(_STRAY_ENDINGS)]
+    # A stray file that is somebody else's does not matter. A log that cannot be read does.
+    files = [file for file in files if file.suffix.lower() == ".dat" or os.access(file, os.R_OK)]
     files.sort(key=lambda file: natural_order(file.name))
     logs = [file for file in files if first_records(file)]
     unreadable = [file for file in files if file.suffix.lower() == ".dat" and file not in logs]
     if not logs:
         if unreadable:
             raise not_a_log(unreadable[0])
+        if inner := next((each for each in sorted(path.iterdir()) if each.is_dir()), None):
+            raise UserError(f"{path} holds folders and no log; name one take, such as {inner}")
         raise UserError(f"{path} holds no log with Intel 5300 CSI Tool records")
     for file in unreadable:
         log.warning("%s", not_a_log(file))
@@ -124,4 +129,4 @@ def _gather(path: Path, files: list[Path]) -> Take:
 
 
 def _link_name(path: Path) -> str:
-    return printable(path.stem)[-64:]
+    return printable(log_stem(path))[-64:]

@@ -1,10 +1,11 @@
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from stirwave.cli.console import JsonOption, print_json, progress
+from stirwave.cli.console import ForceOption, JsonOption, print_json, progress
 from stirwave.cli.take_options import (
     BaselineOption,
     OffsetOption,
@@ -37,6 +38,7 @@ def export(
     site_file: SiteOption = None,
     rate_hz: RateOption = None,
     offsets: OffsetOption = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write CSI, Doppler spectra or MLTF images as arrays or a picture."""
@@ -45,7 +47,7 @@ def export(
     from stirwave.storage.takes import open_take
 
     take = open_take(path)
-    check_export(output, take.logs.values())
+    check_export(output, take.logs.values(), force)
     if what is What.CSI:
         if len(take.logs) > 1:
             raise UserError(f"--what csi takes one log, and {path} has {len(take.logs)}")
@@ -63,6 +65,8 @@ def export(
                 features = stirwave.mltf(path, baseline, reading)
         t, values, links = features.t, features.values, features.links
 
+    if output.exists():
+        print(f"Replacing {output}", file=sys.stderr)
     write_export(output, what.value, t, values, links)
     if as_json:
         print_json({"path": output, "what": what.value, "shape": values.shape, "links": links})

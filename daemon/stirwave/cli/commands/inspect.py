@@ -19,7 +19,7 @@ def inspect(
     for path in paths:
         if path.suffix.lower() == ".onnx" or str(path).startswith("bundled:"):
             descriptions = [describe_model(path)]
-        elif is_dataset(path):
+        elif is_dataset(path) or path.suffix.lower() == ".csv":
             descriptions = [describe_dataset(path)]
         else:
             takes = [open_take(part) for part in recording_parts(path) or [path]]
