@@ -2,6 +2,6 @@
 
 accuracy: accuracy-presence
 
-# About 20 minutes on one core.
+# About 15 minutes on one core.
 accuracy-presence: .venv/.dev
 	$(BIN)/python -m benchmarks.presence $(ARGS)
