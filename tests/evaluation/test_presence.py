@@ -26,9 +26,8 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("labels", ["state\nempty,empty\nwalk,moving", "people\nempty,0\nwalk,1"])
-def test_the_command_scores_a_dataset(run, folder, labels):
-    (folder / "labels.csv").write_text(f"take,{labels}\n")
+def test_the_command_scores_a_dataset(run, folder):
+    (folder / "labels.csv").write_text("take,state\nempty,empty\nwalk,moving\n")
     scores = json.loads(run("stirwave", "evaluate", "presence", folder, "--json").stdout)
     assert scores["wrong_share"] == scores["changes_per_hour"] == 0
     assert scores["right_share"] + scores["unknown_share"] == pytest.approx(1)

@@ -121,16 +121,14 @@ def print_scores(scores: Scores) -> None:
 
 
 def _truth(row: Row) -> Occupancy:
-    take, people = row.columns["take"], row.columns.get("people", "")
+    take = row.columns["take"]
     if state := row.columns.get("state"):
         if state.casefold() not in _STATES:
             raise UserError(f"{take}: `state` is {state!r}, not one of {', '.join(_STATES)}")
         return _STATES[state.casefold()]
-    if people.isdecimal():
-        return "occupied" if int(people) else "vacant"
     if row.cells is not None:
         return "occupied" if row.cells else "vacant"
-    raise UserError(f"{take}: presence is scored against a `state`, `people` or `cells` column")
+    raise UserError(f"{take}: presence is scored against a `state` or `cells` column")
 
 
 def _replay(row: Row, site: Layout | None) -> list[Spell]:
