@@ -15,7 +15,7 @@ from stirwave.errors import UserError
 from stirwave.events import Event
 from stirwave.ingest.status import Status
 from stirwave.outputs.credentials import read_token
-from stirwave.outputs.state import Board, Heartbeat, State
+from stirwave.outputs.state import STOPPED, Board, Heartbeat, State
 from stirwave.site.outputs import WebSettings
 
 TIMEOUT_S = 30.0
@@ -106,7 +106,8 @@ class Client:
                     raise
             if is_connected and board:
                 is_connected = False
-                doubts = board.doubts("lost the connection to the daemon")
+                has_said_so = board.presence.reason == STOPPED
+                doubts = [] if has_said_so else board.doubts("lost the connection to the daemon")
                 for event in doubts:
                     board.apply(event)
                 board.stalled = True

@@ -92,9 +92,21 @@ def test_a_stalled_daemon_reads_as_unknown_until_it_speaks_again(monkeypatch):
             client.calibrate()
 
         monkeypatch.setattr(hub, "STALL_S", 1e6)
+        monkeypatch.setattr(hub, "RECOVERY_S", 1e6)
+        rig.publish([presence("occupied")])
+        assert client.state().presence.state == "unknown"
+        monkeypatch.setattr(hub, "RECOVERY_S", 0)
         state = client.state()
-        assert (state.presence.state, state.zones[0].state) == ("vacant", "vacant")
+        assert (state.presence.state, state.zones[0].state) == ("occupied", "vacant")
         assert [event.t for event in state.history] == [1, 5, 5]
+
+
+def test_a_daemon_that_stops_takes_back_its_last_word():
+    with Rig() as rig:
+        rig.publish([presence("vacant")])
+        events = Client(rig.url).events(reconnect=False)
+        assert next(events).state == "vacant"
+    assert next(events).reason == "the daemon has stopped"
 
 
 def test_a_reload_forgets_what_is_gone_and_keeps_clients():
@@ -107,7 +119,7 @@ def test_a_reload_forgets_what_is_gone_and_keeps_clients():
     assert board.standing() == [presence("occupied"), link("a")]
 
 
-def test_a_reload_takes_a_new_token_and_survives_a_port_in_use(token_file, caplog):
+def test_a_reload_takes_a_new_token_and_survives_a_port_in_use(token_file):
     with Rig(web={"token_file": token_file}) as rig:
         old_url = rig.url
         token_file.write_text(TOKEN.upper())
@@ -117,9 +129,9 @@ def test_a_reload_takes_a_new_token_and_survives_a_port_in_use(token_file, caplo
         assert Client(url, TOKEN.upper()).state().site.name == "lab"
 
         with socket.create_server(("127.0.0.1", 0)) as taken:
-            rig.reload(settings(web={"port": taken.getsockname()[1]}), lab())
-            url = wait_for(lambda: "already in use" in caplog.text and rig.url != url and rig.url)
-        assert fetch(url, "/healthz").status == 401
+            reopening = rig.reload(settings(web={"port": taken.getsockname()[1]}), lab())
+            assert "already in use" in str(reopening.exception())
+        assert fetch(rig.url, "/healthz").status == 401
 
 
 def test_a_suspended_locator_takes_its_last_answer_back():

@@ -54,7 +54,7 @@ def test_piped_it_prints_plain_lines_or_json(token_file):
             assert plain.stdout.readline() == "    1.00 s  presence  occupied (because)\n"
             assert parse_event(as_json.stdout.readline()) == presence("occupied")
             rig.stop()
-            assert "unknown (lost the connection" in plain.stdout.readline()
+            assert "unknown (the daemon has stopped" in plain.stdout.readline()
 
 
 def test_on_a_terminal_it_draws_a_screen_and_restores_it():

@@ -29,7 +29,7 @@ class LinkClock:
         self._stamp: int | None = None
         self._host_us: int | None = None
         self._card_us = 0
-        self._epoch = -1
+        self._epoch = self._newest_epoch = -1
         self._offset_us = self._earlier_offset_us = _NO_OFFSET
         self.latest_us: int | None = None
 
@@ -83,7 +83,10 @@ class LinkClock:
 
     def _enter_epoch(self, epoch: int) -> None:
         if epoch != self._epoch:
+            # Host times that went back were wrong, and so is the offset that they gave.
             is_recent = 0 < epoch - self._epoch <= _STALL_EPOCHS
+            is_recent &= self._epoch == self._newest_epoch
+            self._newest_epoch = max(self._newest_epoch, epoch)
             self._earlier_offset_us = self._offset_us if is_recent else _NO_OFFSET
             self._offset_us = _NO_OFFSET
             self._epoch = epoch

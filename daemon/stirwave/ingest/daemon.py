@@ -276,7 +276,7 @@ class Daemon:
         info = self._describe(site, models)
         try:
             self._apply(Reload(site.layout, models, site.presence))
-            self.outputs.reload(site.outputs, info)
+            reopening = self.outputs.reload(site.outputs, info)
         except UserError as error:
             self._refuse_reload(error)
             return
@@ -285,6 +285,13 @@ class Daemon:
         self.problems.forget("reload")
         log.info("reloaded %s", site.path)
         self._notifier.ready()
+        reopening.add_done_callback(
+            lambda done: self._inbox.post(partial(self._check_outputs, done))
+        )
+
+    def _check_outputs(self, reopening: Future[None]) -> None:
+        if error := reopening.exception():
+            self.problems.report("reload", f"keeping the old [outputs]: {error}")
 
     def _refuse_reload(self, error: Exception) -> None:
         self.problems.forget("reload")  # the user asked, so say it however recent the last one

@@ -1,5 +1,6 @@
 """Reads the secret files that [outputs] names, all at once, so that a bad one stops the start."""
 
+import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,11 +22,20 @@ class Credentials:
 def read_credentials(settings: OutputSettings) -> Credentials:
     web, publisher, mqtt = settings.web, settings.publisher, settings.mqtt
     key_file = publisher.secret_key_file if publisher.enabled else None
+    if mqtt and mqtt.uses_tls:
+        tls_context(mqtt.ca_file)
     return Credentials(
         token=read_token(web.token_file) if web.enabled and web.token_file else None,
         publisher_key=read_secret_key(key_file) if key_file else None,
         mqtt_password=_read_line(mqtt.password_file) if mqtt and mqtt.password_file else None,
     )
+
+
+def tls_context(ca_file: Path | None) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise UserError(f"cannot use {ca_file}: {error.strerror}") from None
 
 
 def read_token(path: Path) -> str:

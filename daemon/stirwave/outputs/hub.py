@@ -1,7 +1,6 @@
 """Runs every output on one thread, behind a bounded queue, so that none can slow the pipeline."""
 
 import asyncio
-import logging
 import threading
 import time
 from collections.abc import Callable, Coroutine, Sequence
@@ -15,16 +14,16 @@ from stirwave.ingest.status import Status
 from stirwave.outputs.credentials import Credentials, read_credentials
 from stirwave.outputs.feeds import Feeds
 from stirwave.outputs.sink import Sink
-from stirwave.outputs.state import Board, SiteInfo, subject
+from stirwave.outputs.state import STOPPED, Board, SiteInfo, subject
 from stirwave.sensing.spectra import LatestSpectra
 from stirwave.site.outputs import OutputSettings
 
-log = logging.getLogger(__name__)
-
 BEAT_S = 1.0
 STALL_S = 10.0  # without a status for this long, the daemon's last word no longer counts
+RECOVERY_S = 2.5  # after a stall, the pipeline needs this long to notice what has changed
 MAX_QUEUED_EVENTS = 4096
 MAX_QUEUED_SPECTRA = 8
+_CLAIMS = ("presence", "zone")
 
 
 class Outputs:
@@ -46,7 +45,8 @@ class Outputs:
         self._sinks: dict[str, Sink] = {}
         self._thread = threading.Thread(target=self._run, name="outputs", daemon=True)
         self._reopening = asyncio.Lock()
-        self._withdrawn: list[Event] = []  # what held before a stall
+        self._withheld: dict[tuple[str, str], Event] = {}  # claims that wait out a stall
+        self._stalled_s = 0.0
         self.dropped_events = 0
 
         # The inbox. Only the newest status and spectra matter.
@@ -104,9 +104,12 @@ class Outputs:
             self._spectra = [*self._spectra, latest][-MAX_QUEUED_SPECTRA:]
         self._wake()
 
-    def reload(self, settings: OutputSettings, site: SiteInfo) -> None:
-        """Raises UserError, and changes nothing, if a secret file cannot be read."""
-        self._submit(self._reload((settings, read_credentials(settings)), site))
+    def reload(self, settings: OutputSettings, site: SiteInfo) -> Future[None]:
+        """Raises UserError, and changes nothing, if a file that `settings` names is unusable.
+
+        The future fails if the new outputs cannot be opened. The old ones then go on.
+        """
+        return self._submit(self._reload((settings, read_credentials(settings)), site))
 
     def stop(self) -> None:
         if self._thread.is_alive():
@@ -164,6 +167,8 @@ class Outputs:
     async def _finish(self) -> None:
         async with self._reopening:
             self._drain()
+            if not self._board.replay:
+                self._send(self._board.doubts(STOPPED))
             await self._close()
 
     async def _reload(self, config: tuple[OutputSettings, Credentials], site: SiteInfo) -> None:
@@ -174,13 +179,13 @@ class Outputs:
                     sink.announce_site()
             if config == self._config:
                 return
-            for attempt in (config, self._config):
+            await self._close()
+            try:
+                await self._open(*config)
+            except UserError:
                 await self._close()
-                try:
-                    await self._open(*attempt)
-                    break
-                except UserError as error:
-                    log.error("the new [outputs] cannot be used: %s", error)
+                await self._open(*self._config)
+                raise
 
     def _drain(self) -> None:
         self._is_woken = False
@@ -189,7 +194,7 @@ class Outputs:
             spectra, self._spectra = self._spectra, []
         if events:
             self._catch_up()
-            self._send(events)
+            self._send(self._withhold(events) if self._board.stalled else events)
         for block in spectra:
             if len(block.t):
                 self._feeds.send_spectra(block)
@@ -212,16 +217,23 @@ class Outputs:
         if status is None:
             return
         board.status = status
-        stalled = time.monotonic() - self._heard_s > STALL_S
-        if stalled and not board.stalled:
-            board.stalled = True
-            claims = ("presence", "zone")
-            self._withdrawn = [event for event in board.standing() if event.type in claims]
-            self._send(board.doubts("the daemon has stalled"))
-        elif board.stalled and not stalled:
+        now_s = time.monotonic()
+        if now_s - self._heard_s > STALL_S:
+            self._stalled_s = now_s
+            if not board.stalled:
+                board.stalled = True
+                self._withhold(board.standing())
+                self._send(board.doubts("the daemon has stalled"))
+        elif board.stalled and now_s - self._stalled_s >= RECOVERY_S:
             board.stalled = False
-            self._send([event.model_copy(update={"t": board.t}) for event in self._withdrawn])
+            claims, self._withheld = self._withheld.values(), {}
+            self._send([event.model_copy(update={"t": board.t}) for event in claims])
         board.t = max(board.t, status.t)
+
+    def _withhold(self, events: list[Event]) -> list[Event]:
+        """Keeps the newest claims about who is here, and returns the other events."""
+        self._withheld |= {subject(event): event for event in events if event.type in _CLAIMS}
+        return [event for event in events if event.type not in _CLAIMS]
 
     def _counts(self) -> tuple[dict[str, int], int]:
         clients = {name: sink.count_clients() for name, sink in self._sinks.items()}

@@ -7,7 +7,6 @@ deliver old gestures. Instead, each new connection is sent the whole state.
 import asyncio
 import contextlib
 import logging
-import ssl
 import sys
 import time
 from collections.abc import Callable
@@ -18,10 +17,10 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from stirwave.errors import UserError
 from stirwave.events import Event, GestureEvent
 from stirwave.ingest.requests import CalibrateRequest, Request
 from stirwave.outputs import home_assistant as ha
+from stirwave.outputs.credentials import tls_context
 from stirwave.outputs.sink import Sink
 from stirwave.outputs.state import Board
 from stirwave.site.outputs import MqttSettings
@@ -64,10 +63,7 @@ class MqttBridge(Sink):
         client, settings = self._client, self._settings
         self._loop = asyncio.get_running_loop()
         if settings.uses_tls:
-            try:
-                client.tls_set_context(ssl.create_default_context(cafile=settings.ca_file))
-            except OSError as error:
-                raise UserError(f"cannot use {settings.ca_file}: {error.strerror}") from None
+            client.tls_set_context(tls_context(settings.ca_file))
         client.will_set(self._topics.status, "offline", qos=1, retain=True)
         client.reconnect_delay_set(1, MAX_RETRY_S)
         client.on_connect = self._on_connect

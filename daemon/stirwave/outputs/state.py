@@ -24,6 +24,7 @@ from stirwave.layout import Layout
 from stirwave.schema import Schema
 
 STATE_VERSION = 1
+STOPPED = "the daemon has stopped"
 KEPT_GESTURES = 50
 KEPT_PRESENCE_CHANGES = 2000
 
