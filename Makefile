@@ -24,6 +24,7 @@ lint: .venv/.dev
 .venv/.runtime: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q collectors daemon models
 	touch $@
 
 .venv/.dev: .venv/.runtime

@@ -1,6 +1,8 @@
 """What all commands share: results on standard output, and the rest on standard error."""
 
+import atexit
 import dataclasses
+import gc
 import io
 import json
 import logging
@@ -35,6 +37,9 @@ def run(app: typer.Typer, program: str) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(message)s", handlers=[_StandardError()])
     for package in ("stirwave", "stirwave_models"):
         logging.getLogger(package).setLevel(logging.INFO)
+    # Start-up makes many objects that last, and searching them for cycles is a fifth of its cost.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name=program, standalone_mode=False))
     except typer.TyperException as error:

@@ -20,6 +20,10 @@ _STREAM_FACTOR = np.array([0, 1, 2, 10**0.45])
 _LINEAR = 10 ** (np.arange(256) / 10)
 _RSSI_LINEAR = np.r_[0, _LINEAR[1:]]  # an RSSI of 0 marks an unused antenna
 
+# glibc hands freed memory back to the kernel until it has seen a block this large freed. Without
+# this, every block's arrays are paged in afresh.
+np.empty(8 << 20, np.uint8)
+
 
 def unpack(rows: np.ndarray) -> np.ndarray:
     """The card's own values in antenna order: complex64 [packets, streams, antennas, subcarriers].
