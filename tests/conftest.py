@@ -31,7 +31,7 @@ def shared_data():
 
 @pytest.fixture(scope="session")
 def run():
-    """Runs an installed command, as in `run("stirwave", "inspect", path)`, and checks its status."""
+    """Runs a command, as in `run("stirwave", "inspect", path)`, and checks its status."""
 
     def run_command(program, *arguments, status=0, **options):
         command = [Path(sys.executable).with_name(program), *map(str, arguments)]

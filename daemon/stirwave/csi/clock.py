@@ -15,7 +15,7 @@ EARLIEST_UNIX_TIME_S = 1e9  # smaller stream times count from the start of a tak
 DEFAULT_RATE_HZ = 1000.0
 _WRAP_US = 1 << 32
 _EPOCH_US = 2 * US_PER_S
-# A stamp that runs this far ahead of the host's has stepped. Smaller steps leave the fit in two epochs.
+# A stamp this far ahead of the host's has stepped. Smaller steps leave the fit in two epochs.
 _STEP_US = US_PER_S
 # Records that waited out a stalled collector are all read at once, and need the offset from before.
 _STALL_EPOCHS = 15

@@ -78,7 +78,7 @@ def power_scale(csi: np.ndarray, rss: np.ndarray) -> np.ndarray:
 
 
 def snr_gain(csi: np.ndarray, header: np.ndarray) -> np.ndarray:
-    """What the CSI Tool's get_scaled_csi multiplies each packet by, to give sqrt(SNR): [packets]."""
+    """Each packet's factor in the CSI Tool's get_scaled_csi, which gives sqrt(SNR): [packets]."""
     scale = power_scale(csi, rss_mw(header))
     noise_dbm = np.where(
         header["noise_dbm"] == UNKNOWN_NOISE_DBM, _ASSUMED_NOISE_DBM, header["noise_dbm"]

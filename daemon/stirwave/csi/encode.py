@@ -21,7 +21,8 @@ def encode(
     """Framed records of one shape, uint8 [packets, bytes]. Its `tobytes()` is a log.
 
     `csi` is complex [packets, streams, rows, subcarriers], in raw row order, and is rounded and
-    clipped to 8 bits. Raw row r belongs to antenna `antenna_order[..., r]`. Times and counters wrap.
+    clipped to 8 bits. Raw row r belongs to antenna `antenna_order[..., r]`.
+    Times and counters wrap.
     """
     packets, tx_streams, rx_antennas, _ = csi.shape
     size = matrix_bytes(rx_antennas, tx_streams)

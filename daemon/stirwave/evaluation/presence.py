@@ -79,15 +79,15 @@ def score_spells(take: str, truth: Occupancy, states: list[Spell]) -> TakeScores
     )
 
 
-def evaluate(dataset: Dataset, on_row: Callable[[Row], None] | None = None) -> Scores:
+def evaluate(dataset: Dataset, on_row: Callable[[int, int], None] | None = None) -> Scores:
     """Each take starts cold, or from its row's baseline, and its label covers the whole of it."""
     truths = [_truth(row) for row in dataset]
     takes = []
-    for row, truth in zip(dataset, truths, strict=True):
+    for done, (row, truth) in enumerate(zip(dataset, truths, strict=True), 1):
         if not row.is_baseline:
             takes.append(score_spells(row.columns["take"], truth, _replay(row, dataset.layout)))
         if on_row:
-            on_row(row)
+            on_row(done, len(dataset))
     seconds = sum(take.seconds for take in takes)
     if not seconds:
         raise UserError(f"{dataset.folder} has no take to score")

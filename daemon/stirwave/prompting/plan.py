@@ -53,7 +53,7 @@ def gesture_plan(gestures: Sequence[str], repetitions: int, seed: str) -> list[P
 
 
 def cell_plan(cells: Sequence[int], repetitions: int, people: int, seed: str) -> list[Prompt]:
-    """The day's baseline, then rounds of every cell, an empty room, and groups of several people."""
+    """The day's baseline, then rounds of every cell, an empty room, and groups of people."""
     generator = random.Random(seed)
     empty = Prompt("cells", "", EMPTY)
     prompts = [empty]

@@ -64,8 +64,8 @@ class Session:
                 return captured
             self._tell("rejected", f"  Rejected: {fault}", reason=fault)
         raise UserError(
-            f"{fault}, and {MAX_ATTEMPTS} takes in a row failed. `stirwave status` checks the links,"
-            " and the same command resumes"
+            f"{fault}, and {MAX_ATTEMPTS} takes in a row failed. `stirwave status` checks the"
+            " links, and the same command resumes"
         )
 
     def _capture(self, prompt: Prompt) -> Captured:

@@ -51,7 +51,7 @@ def is_dataset(path: Path) -> bool:
 
 
 def open_dataset(path: str | Path) -> Dataset:
-    """`path` is the folder, or its labels file. A tree of raw Widar3.0 logs needs no labels file."""
+    """`path` is the folder, or its labels file. A tree of raw Widar3.0 logs needs none."""
     path = Path(path)
     labels = path if path.is_file() else find_in(path, LABELS_FILE)
     if not labels.is_file():

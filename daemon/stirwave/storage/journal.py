@@ -1,7 +1,7 @@
 """The format of a recording's journal: a msgpack stream of the pipeline's inputs, in order.
 
-A recording is a folder of numbered parts and the models that ran. Each part is an ordinary take with
-a journal. A batch's entry only counts its records: they are the next ones in the link's log.
+A recording is a folder of numbered parts and the models that ran. Each part is an ordinary take
+with a journal. A batch's entry only counts its records: they are the next ones in the link's log.
 """
 
 import dataclasses

@@ -74,7 +74,9 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
                 if repeated := [name for name in names if names.count(name) > 1]:
                     raise UserError(f"{path} has two columns named {repeated[0]!r}")
                 return number, separator, header
-    raise UserError(f"{path} has no header with a `take` column and a `gesture` or `cells` column")
+    raise UserError(
+        f"{path} has no header with a `take` column and a label: gesture, cells or state"
+    )
 
 
 def _unify_spellings(rows: list[dict[str, str]]) -> None:

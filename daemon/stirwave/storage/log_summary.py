@@ -42,7 +42,8 @@ def summarise_log(path: Path) -> LogSummary:
     shapes: Counter[str] = Counter()
     previous = np.zeros((0, 3), np.int64)
     start_us = None
-    gaps = longest_us = clock_steps = lost = ticks = counts = 0
+    gaps = longest_us = clock_steps = lost = 0
+    clock_runs = counter_runs = False
     power_mw = 0.0
     for records, host_us in read_batches(path, with_times, framer):
         header = headers(stack_records(records))
@@ -56,15 +57,15 @@ def summarise_log(path: Path) -> LogSummary:
         columns = np.stack([t_us, header["timestamp_us"], header["counter"]], 1)
         intervals_us, stamp_steps, count_steps = np.diff(np.vstack([previous, columns]), axis=0).T
         previous = columns[-1:]
-        gaps += np.count_nonzero(intervals_us > GAP_S * US_PER_S)
+        gaps += int(np.count_nonzero(intervals_us > GAP_S * US_PER_S))
         longest_us = max(longest_us, intervals_us.max(initial=0))
-        ticks += np.count_nonzero(stamp_steps)
-        counts += np.count_nonzero(count_steps)
+        clock_runs |= bool(stamp_steps.any())
+        counter_runs |= bool(count_steps.any())
         # A step back is a driver reload, or the next of two joined logs.
         lost += (count_steps.astype(np.int16).clip(1) - 1).sum()
 
     total = shapes.total()
-    is_timed = start_us is not None and (with_times or ticks > 0)
+    is_timed = start_us is not None and (with_times or clock_runs)
     duration_s = ((clock.latest_us or 0) - (start_us or 0)) / US_PER_S
     return LogSummary(
         path=path,
@@ -75,10 +76,10 @@ def summarise_log(path: Path) -> LogSummary:
         start=(start_us or 0) / US_PER_S if is_timed else None,
         duration_s=duration_s if is_timed else None,
         rate_hz=round((total - 1) / duration_s, 2) if is_timed and duration_s else None,
-        gaps=int(gaps),
+        gaps=gaps,
         longest_gap_s=float(longest_us / US_PER_S) if is_timed else 0.0,
         clock_steps=clock_steps,
-        lost_in_host=int(lost) if counts else None,
+        lost_in_host=int(lost) if counter_runs else None,
         rss_dbm=round(float(10 * np.log10(power_mw / total)), 1) if power_mw else None,
         damaged_bytes=framer.damaged_bytes,
         damaged_places=framer.damaged_places,

@@ -41,19 +41,18 @@ def evaluate(
         check_picture(picture)
     dataset = gestures.continuous_take(dataset_path) or open_dataset(dataset_path)
 
-    scores: Any
+    task: Any = presence if model_file == PRESENCE else location
+    if model and model.info.task == "gesture":
+        task = gestures
     with progress("Scoring", 1) as advance:
 
-        def on_row(_done: int = 0, total: int = len(dataset)) -> None:
+        def on_row(_done: int, total: int) -> None:
             advance(1 / total)
 
-        if model_file == PRESENCE:
-            print_scores: Any = presence.print_scores
-            scores = presence.evaluate(dataset, on_row=on_row)
+        if task is presence:
+            scores = task.evaluate(dataset, on_row)
         else:
-            task: Any = gestures if model and model.info.task == "gesture" else location
-            print_scores = task.print_scores
             scores = task.evaluate(
                 model, dataset, hold_out=hold_out, picture=picture, on_row=on_row
             )
-    (print_json if as_json else print_scores)(scores)
+    (print_json if as_json else task.print_scores)(scores)
