@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("--model", default="bundled:gesture-demo")
     parser.add_argument("--visits", type=int, default=round(3600 / VISIT_S))
     parser.add_argument("--seconds", type=float, default=VISIT_S)
-    parser.add_argument("--seed", type=int, default=500)
+    parser.add_argument("--seed", type=int, default=600)
     arguments = parser.parse_args()
     seeds = range(arguments.seed, arguments.seed + arguments.visits)
     visits = (score_visit(arguments.model, seed, arguments.seconds) for seed in seeds)

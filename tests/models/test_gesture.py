@@ -80,15 +80,14 @@ def test_a_continuous_take_is_scored_and_trained_on_by_its_list(trained, tmp_pat
     assert counts == {"pull": 2, "push": 2}
 
 
-def test_adapting_adds_a_gesture_and_keeps_the_others(trained, dataset, tmp_path):
+def test_adapting_adds_a_gesture_and_leaves_out_one_with_no_takes(trained, tmp_path, caplog):
     source = open_labelled(write_dataset(tmp_path, ["push", "wave"], 5))
     adapted = train_gesture(source, Recipe(base=trained.model), Run(epochs=10))
-    assert adapted.model.info.labels == ("pull", "push", "wave")
-    assert adapted.summary.counts["train"] == {"pull": 0, "push": 3, "wave": 3}
+    assert adapted.model.info.labels == ("push", "wave")
+    assert "leaves out pull" in caplog.text
+    assert adapted.summary.counts["train"] == {"push": 3, "wave": 3}
     assert set(trained.model.info.data.seen_takes) < set(adapted.model.info.data.seen_takes)
     assert adapted.test.accuracy == 1
-    old = [row for row in open_labelled(dataset).takes if row.gesture == "pull"]
-    assert score_rows(adapted.model, old[-2:]).accuracy == 1
 
 
 def test_a_seed_repeats_a_model_and_an_unreadable_take_is_named(tmp_path):

@@ -36,7 +36,7 @@ def train_default(
     """`others` hold no gesture. A tenth of them goes to validation."""
     labels, links = info.labels, len(info.links)
     if base:
-        network = load_network(base, len(labels))
+        network = load_network(base, labels)
     else:
         width = _WIDE_WIDTH if len(clips) > _MANY_TAKES else _WIDTH
         network = StreamNet(links, settings.values, len(labels), width)
@@ -62,8 +62,8 @@ def train_default(
     return model, history
 
 
-def load_network(model: Model, labels: int) -> StreamNet:
-    """An exported default network, with room for labels after its own."""
+def load_network(model: Model, labels: Sequence[str]) -> StreamNet:
+    """An exported default network, with outputs for `labels`. A new one starts as their mean."""
     settings = model.settings(GestureSettings)
     stored = onnx.load_from_string(model.content).graph.initializer
     weights = {
@@ -74,10 +74,11 @@ def load_network(model: Model, labels: int) -> StreamNet:
         raise refusal
     for name in ("head.weight", "head.bias"):
         old = weights[name]
-        added = old[:-3].mean(0, keepdim=True).expand(labels + 3 - len(old), *old.shape[1:])
-        weights[name] = torch.cat([old[:-3], added, old[-3:]])
+        known = dict(zip(model.info.labels, old, strict=False))
+        rows = [known.get(label, old[:-3].mean(0)) for label in labels]
+        weights[name] = torch.stack([*rows, *old[-3:]])
     width = weights["head.weight"].shape[1]
-    network = StreamNet(len(model.info.links), settings.values, labels, width).folded()
+    network = StreamNet(len(model.info.links), settings.values, len(labels), width).folded()
     try:
         network.load_state_dict({name: weights[name] for name in network.state_dict()})
     except (KeyError, RuntimeError):

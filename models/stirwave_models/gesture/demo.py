@@ -31,8 +31,9 @@ from stirwave_models.saving import with_metadata
 
 PEOPLE = 100
 VALIDATION_PEOPLE = 10
-# Calibration may choose a longer wait, and an event must come within 0.5 s of its gesture's end.
-PATIENCE_S = 0.08
+# Minutes of validation cannot show one false event an hour, or the worst delay. Simulated gestures
+# are clear enough for the shortest wait and a higher threshold than calibration would dare.
+SPOTTING = {"patience_s": 0.08, "threshold": 0.95}
 SETTINGS = GestureSettings(kind="stream", frames=CONTEXT_FRAMES)
 _FIRST_SEED = 1_000_000  # far from any that a user would try
 
@@ -91,12 +92,11 @@ def train_demo(visits: list[list[Clip]], run: Run) -> Model:
     )
     validation = [clip for clips in visits[:VALIDATION_PEOPLE] for clip in clips]
     training = [clip for clips in visits[VALIDATION_PEOPLE:] for clip in clips]
-    return _made_prompt(train_default(info, SETTINGS, training, validation, [], run)[0])
+    return _made_strict(train_default(info, SETTINGS, training, validation, [], run)[0])
 
 
-def _made_prompt(model: Model) -> Model:
-    features = model.info.features | {"patience_s": PATIENCE_S}
-    info = model.info.model_copy(update={"features": features})
+def _made_strict(model: Model) -> Model:
+    info = model.info.model_copy(update={"features": model.info.features | SPOTTING})
     return with_metadata(onnx.load_from_string(model.content), info)
 
 

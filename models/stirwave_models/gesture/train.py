@@ -121,7 +121,7 @@ def _choose_settings(source: Source, recipe: Recipe, are_logs: bool) -> GestureS
             raise UserError(
                 "--from keeps the model's network and features; drop the options for them"
             )
-        load_network(base, len(base.info.labels))
+        load_network(base, base.info.labels)
         settings = base.settings(GestureSettings)
         if not are_logs and (settings.drift or settings.sen):
             raise UserError(f"{base.name} was trained on raw logs, and only those can adapt it")
@@ -149,7 +149,12 @@ def _unify_labels(
     if not any(clip.is_gesture for clip in clips):
         cause = f": {unreadable[0]}" if unreadable else ""
         raise UserError(f"there is no take of a gesture to train on{cause}")
-    known = recipe.base.info.labels if recipe.base else ()
+    taught = {clip.label.casefold() for clip in clips}
+    before = recipe.base.info.labels if recipe.base else ()
+    known = [label for label in before if label.casefold() in taught]
+    # A network forgets what it is not shown, and must not claim a gesture that it cannot find.
+    if dropped := [label for label in before if label not in known]:
+        log.warning("warning: the new model leaves out %s, with no takes", ", ".join(dropped))
     spellings: dict[str, str] = {}
     for label in (*known, *sorted({clip.label for clip in clips}, key=natural_order)):
         spellings.setdefault(label.casefold(), label)
