@@ -14,7 +14,7 @@ from stirwave.simulator.waves import phasor, subcarrier_phasors
 _NOISE_FLOOR_MW = 10 ** (-92 / 10)
 _LEVELLED_RSSI_DB = 42  # the gain control holds the total near this
 _LEVELLED_RMS = 26  # and the values near this many card units
-_DETECTION_DELAY_M = (50.0, 70.0)  # 170 to 230 ns, new for each packet
+_DETECTION_DELAY_M, _DETECTION_SPREAD_M = 50.0, 20.0  # 170 to 230 ns, new for each packet
 _NOISE_POOL = 1 << 19
 _FILTER_SHAPE = (1 - 0.35 * np.linspace(-1, 1, SUBCARRIERS) ** 6).astype(np.float32)
 
@@ -50,7 +50,7 @@ class Card:
         """`response` is [packets, streams, antennas, subcarriers] in sqrt(mW), and is used up."""
         rng = self._rng
         packets, streams, antennas, _ = response.shape
-        delays_m = rng.uniform(*_DETECTION_DELAY_M, size=packets)
+        delays_m = _DETECTION_DELAY_M + _DETECTION_SPREAD_M * rng.random(packets)
         response *= (subcarrier_phasors(delays_m, radio.width_mhz) * _FILTER_SHAPE)[:, None, None]
 
         parts = response.view(np.float32)
