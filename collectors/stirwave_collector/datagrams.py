@@ -3,6 +3,7 @@
 A CSI record names no sender. With `connector_log=0x5` the driver reports each received frame just
 before its CSI, but also many frames that give none. So a record takes the sender of the frame
 directly before it, once, and only if the driver's counter shows that nothing between them was lost.
+Where only one sender is possible, or only one has ever been named, every record is that one's.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from stirwave_collector.framing import CSI_CODE, HEADER_BYTES, matrix_bytes
 
 FRAME_CODE = 0xC1
 SERVICE_VALUE = 1
+_STOCK_INJECTOR = frames.CSI_ADDRESS.hex(":")
 # After the 16-byte netlink header: idx, val, two unused words, the length, unused flags, the code.
 _CONNECTOR = struct.Struct("=16xII8xH2xB")
 _RECORD_START = _CONNECTOR.size - 1
@@ -34,6 +36,8 @@ Sink = Callable[[bytes, int, str, Optional[int]], None]
 class Sorter:
     def __init__(self, connector_id: int, counters: wire.Counters, sink: Sink) -> None:
         self.connector_id = connector_id
+        self.radio = wire.Radio()
+        self._named: set[str] = set()  # two are enough to know that there are several
         self._counters = counters
         self._sink = sink
         self._frame = b""
@@ -82,5 +86,19 @@ class Sorter:
             else:
                 self._counters.lost_in_host += step - 1
             self._overflowed = False
-        sender, counter = frames.identify(frame)
+        sender, counter = self._sender(frame)
         self._sink(len(record).to_bytes(2, "big") + record, host_us, sender, counter)
+
+    def _sender(self, frame: bytes) -> tuple[str, int | None]:
+        if self.radio.access_point:
+            return self.radio.access_point, None
+        sender, counter = frames.identify(frame)
+        # In monitor mode only injected frames give CSI, so any other was a bystander's.
+        if counter is None and self.radio.mode == "monitor" and sender != _STOCK_INJECTOR:
+            sender = wire.UNKNOWN_SENDER
+        if len(self._named) < 2:
+            if sender:
+                self._named.add(sender)
+            elif self._named:
+                (sender,) = self._named
+        return sender, counter

@@ -51,8 +51,9 @@ class Reader:
     def fileno(self) -> int:
         return self._socket.fileno()
 
-    def follow(self, connector_id: int) -> None:
-        """Changes group, for a driver that was loaded late with another id than expected."""
+    def follow(self, connector_id: int, radio: wire.Radio) -> None:
+        """Takes the host's state. A driver that was loaded late may use an unexpected group."""
+        self._sorter.radio = radio
         if connector_id != self._sorter.connector_id:
             try:
                 self._join(connector_id)

@@ -70,7 +70,7 @@ def run(config: HostConfig, host: Host, stop: Stop, accept_user_space: bool) -> 
             before, review_us = replace(counters), host_time_us() + REVIEW_US
             while not stop.asked and host_time_us() < review_us:
                 uplink.wait(review_us)
-            reader.follow(survey.connector_id)
+            reader.follow(survey.connector_id, survey.radio)
             if not stop.asked:
                 notifier.status(_review(uplink, survey, before))
             notifier.progress()

@@ -10,9 +10,10 @@ NEIGHBOUR = bytes.fromhex("0802 0000 020000000002 020000000001 020000000001 1000
 OVERFLOW = object()
 
 
-def sort(*items):
+def sort(*items, radio=None):
     counters, out = wire.Counters(), []
     sorter = Sorter(26, counters, lambda record, _, *who: out.append((record, *who)))
+    sorter.radio = radio or wire.Radio()
     for item in items:
         sorter.overflow() if item is OVERFLOW else sorter.accept(item, 0)
     return out, counters
@@ -38,8 +39,8 @@ def test_a_record_comes_out_without_its_padding(rx, tx):
 
 
 def test_a_record_takes_the_sender_of_the_frame_before_it_once():
-    out, counters = sort(injected(), csi(1), csi(2), injected(), frame(NEIGHBOUR), csi(3))
-    assert [who for _, *who in out] == [["tx1", 9], ["", None], ["02:00:00:00:00:01", None]]
+    out, counters = sort(injected(), frame(NEIGHBOUR), csi(1), injected(), csi(2), csi(3))
+    assert [who for _, *who in out] == [["02:00:00:00:00:01", None], ["tx1", 9], ["", None]]
     assert counters == wire.Counters(frames=3)
     assert b"private" not in b"".join(record for record, *_ in out)
 
@@ -58,6 +59,18 @@ def test_a_record_takes_the_sender_of_the_frame_before_it_once():
 )
 def test_a_doubtful_sender_is_unknown(between):
     assert sort(injected(), *between, csi(1))[0][0][1:] == ("", None)
+
+
+def test_a_lone_injector_gets_the_records_that_no_frame_names():
+    heard = [injected(), csi(1), csi(2), frame(NEIGHBOUR), csi(3), injected(), csi(9)]
+    out, _ = sort(*heard, radio=wire.Radio("monitor"))
+    assert [who for _, *who in out] == [["tx1", 9], *[["tx1", None]] * 3]
+
+
+def test_a_client_hears_only_its_access_point():
+    radio = wire.Radio("managed", access_point="02:00:00:00:00:07")
+    out, _ = sort(csi(1), frame(NEIGHBOUR), csi(2), csi(9), radio=radio)
+    assert [sender for _, sender, _ in out] == [radio.access_point] * 3
 
 
 def test_a_noise_record_does_not_part_a_frame_from_its_csi():
