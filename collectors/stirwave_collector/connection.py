@@ -36,7 +36,8 @@ class ConnectionEnded(Exception):
 class Connection:
     def __init__(self, config: HostConfig) -> None:
         self._address = config.daemon
-        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
+        self._socket = context.socket(zmq.DEALER)
         self._socket.linger = 0
         # Not -1, with which libzmq discards the messages that arrived just before a disconnect.
         self._socket.reconnect_ivl = _A_DAY_MS
