@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Many tests wait on real-time streams, so more workers than cores still help.
-PYTEST_OPTIONS := -n 4 --dist loadfile
+PYTEST_OPTIONS := -n 4 --dist loadfile --no-loadscope-reorder
 TORCH := torch==2.13.0
 # PyPI's Linux build of PyTorch brings gigabytes of CUDA libraries that nothing here needs. The
 # CPU build comes from pip's own sources if they have it, and else from its makers' index.

@@ -40,3 +40,10 @@ def run():
         return result
 
     return run_command
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that the others run while those wait on real-time streams."""
+    longest = ("test_journey.py", "outputs/test_page.py", "cli/test_serve.py", "models/")
+    items.sort(key=lambda item: not any(name in item.nodeid for name in longest))
+    items.sort(key=lambda item: longest[0] not in item.nodeid)

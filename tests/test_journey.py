@@ -55,7 +55,7 @@ def test_from_an_empty_folder_to_live_events_and_their_replay(run, tmp_path):
         run("stirwave", "calibrate", site)
         gestures = ["--gestures", "push-pull,sweep", "--repetitions", 3, "--seconds", 3]
         record(volunteer, site, tmp_path / "gesture", *gestures, "--countdown", 0.4)
-        training = meanwhile.submit(train, "gesture")
+        training = meanwhile.submit(train, "gesture", "--epochs", 4)
         cells = ["--cells", "2,14", "--repetitions", 1, "--seconds", 7.4]
         record(volunteer, site, tmp_path / "locate", *cells, "--countdown", 0.4)
         volunteer.act(14)

@@ -39,6 +39,7 @@ class SwayStream:
 
     def __init__(self, links: Sequence[int], rows: int) -> None:
         self._links = np.array(links)[:, None]
+        self._least_rows = MIN_HEARD_SHARE * rows
         self._csi: deque[np.ndarray] = deque(maxlen=rows // ROWS_PER_BLOCK)
         self._shape: deque[np.ndarray] = deque(maxlen=rows // ROWS_PER_BLOCK)
 
@@ -63,7 +64,7 @@ class SwayStream:
         channel = csi.mean(1)
         cosines = np.cos(np.outer(np.arange(1, MODES + 1), np.arange(rows) + 0.5) * np.pi / rows)
         is_coherent = size(channel) ** 2 > _MIN_COHERENCE
-        steady = _HAS_BEARINGS[shape] & is_coherent & (heard.mean(1) >= MIN_HEARD_SHARE)
+        steady = _HAS_BEARINGS[shape] & is_coherent & (heard.sum(1) >= self._least_rows)
         return Sway(channel, cosines.astype(np.float32) @ csi, shape, steady)
 
 
