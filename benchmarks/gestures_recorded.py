@@ -142,13 +142,15 @@ def main() -> None:
             runs = [train_gesture(source, replace(recipe, hold_out=c), timed) for c in held_out]
             report_scores(f"{arch}: each person held out", runs, 0.7)
     if "sen" in parts:
+        sen = load_model("bundled:sen-251")
         for name, recipe in (
-            ("bands of all echoes", Recipe(drift=False)),
-            ("DFS, window 251", Recipe(window=251, drift=False)),
-            ("DFS through sen-251", Recipe(sen=load_model("bundled:sen-251"), drift=False)),
+            ("DFS", Recipe(window=251, drift=False)),
+            ("DFS through SEN", Recipe(sen=sen, drift=False)),
+            ("bands", Recipe(drift=False)),
+            ("bands and drift", Recipe()),
         ):
             trained = train_gesture(source, recipe, Run(epochs=20))
-            report_scores(f"default without drift, {name}: test rows", [trained], 0.97)
+            report_scores(f"20 epochs on {name}: test rows", [trained], 0.97)
 
 
 if __name__ == "__main__":
