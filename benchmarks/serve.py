@@ -110,7 +110,7 @@ def subscribe(address: str, seconds: float, delays_s: list[float]) -> None:
 def nine_links(seconds: float = 60) -> None:
     logs = take(LONG_S)
     short, long = (
-        measure("stirwave", "replay", each, "--site", each / "site.toml")
+        measure("stirwave", "replay", each, "--site", each / "site.toml", repeats=3)
         for each in (take(SHORT_S), logs)
     )
     replay = (long.cpu_s - short.cpu_s) / (LONG_S - SHORT_S)

@@ -1,5 +1,8 @@
 """Unpacks and scales stacked records, all packets at once."""
 
+import functools
+import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,6 +22,7 @@ _ASSUMED_NOISE_DBM = -92
 _STREAM_FACTOR = np.array([0, 1, 2, 10**0.45])
 _LINEAR = 10 ** (np.arange(256) / 10)
 _RSSI_LINEAR = np.r_[0, _LINEAR[1:]]  # an RSSI of 0 marks an unused antenna
+_AGC_FACTOR = 1 / (_LINEAR * _LINEAR[RSSI_OFFSET_DB])
 
 # glibc hands freed memory back to the kernel until it has seen a block this large freed. Without
 # this, every block's arrays are paged in afresh.
@@ -42,7 +46,8 @@ def unpack(rows: np.ndarray) -> np.ndarray:
         # Padding unpacks to zeros in any shape, so a single shape needs no selection.
         chosen = slice(None) if len(present) == 1 else np.flatnonzero(sizes == size)
         values = _read_values(rows[chosen], rx_antennas, tx_streams)
-        for (row, stream), value in zip(np.ndindex(rx_antennas, tx_streams), values, strict=False):
+        places = itertools.product(range(rx_antennas), range(tx_streams))
+        for (row, stream), value in zip(places, values, strict=False):
             by_packet[chosen, stream, row] = value
     source = source_rows(header).repeat(streams, axis=0).ravel()
     source += np.arange(0, len(raw) - 1, ANTENNAS).repeat(ANTENNAS)
@@ -57,22 +62,28 @@ def _read_values(rows: np.ndarray, rx_antennas: int, tx_streams: int) -> Iterato
     """
     count, width = rows.shape
     words_at = np.ndarray((width - 7, count), "<u8", rows, strides=(1, width))
-    first_bits = value_bits(rx_antennas, tx_streams)[0, 0]
+    first_bytes, shifts = _subcarrier_starts(rx_antennas, tx_streams)
     for value in range(0, rx_antennas * tx_streams, 3):
-        words = words_at[(first_bits >> 3) + 2 * value]
-        words >>= (first_bits & 7).astype(np.uint64)[:, None]
+        words = words_at[first_bytes + 2 * value]
+        words >>= shifts
         yield from words.view("<u2").reshape(SUBCARRIERS, count, 4).T[:3]
+
+
+@functools.cache
+def _subcarrier_starts(rx_antennas: int, tx_streams: int) -> tuple[np.ndarray, np.ndarray]:
+    first_bits = value_bits(rx_antennas, tx_streams)[0, 0]
+    return first_bits >> 3, (first_bits & 7).astype(np.uint64)[:, None]
 
 
 def rss_mw(header: np.ndarray) -> np.ndarray:
     """Total received power, [packets]."""
-    rssi = _RSSI_LINEAR.take(header["rssi_db"]) @ np.ones(ANTENNAS)
-    return rssi / (_LINEAR.take(header["agc_db"]) * _LINEAR[RSSI_OFFSET_DB])
+    a, b, c = map(_RSSI_LINEAR.take, header["rssi_db"].T)
+    return (a + b + c) * _AGC_FACTOR.take(header["agc_db"])
 
 
 def power_scale(csi: np.ndarray, rss: np.ndarray) -> np.ndarray:
     """Milliwatts per squared card unit, [packets]: it undoes the gain control. 0 where unknown."""
-    values = csi.reshape(len(csi), np.prod(csi.shape[1:], dtype=int)).view(np.float32)
+    values = csi.reshape(len(csi), math.prod(csi.shape[1:])).view(np.float32)
     power = np.vecdot(values, values)
     return np.divide(rss * SUBCARRIERS, power, out=np.zeros(len(csi)), where=power > 0)
 
