@@ -6,6 +6,8 @@ TORCH := torch==2.13.0
 # PyPI's Linux build of PyTorch brings gigabytes of CUDA libraries that nothing here needs. The
 # CPU build comes from pip's own sources if they have it, and else from its makers' index.
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+install-torch = $(1)/pip install --quiet '$(TORCH)+cpu' 2>/dev/null \
+	|| $(1)/pip install --quiet --index-url $(TORCH_INDEX) '$(TORCH)'
 
 .PHONY: demo test lint models accuracy bench
 
@@ -28,8 +30,7 @@ lint: .venv/.dev
 	touch $@
 
 .venv/.dev: .venv/.runtime
-	$(BIN)/pip install --quiet '$(TORCH)+cpu' 2>/dev/null \
-		|| $(BIN)/pip install --quiet --index-url $(TORCH_INDEX) '$(TORCH)'
+	$(call install-torch,$(BIN))
 	$(BIN)/pip install --quiet --editable '.[train,plot,dev]'
 	touch $@
 

@@ -20,12 +20,14 @@ test-versions: test-lowest test-newest
 # Each `NAME>=VERSION` of pyproject.toml becomes `NAME==VERSION`.
 test-lowest:
 	$(PYTHON) -m venv --clear build/lowest
-	grep -oE '"[a-z-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' | grep -v hatchling \
+	grep -oE '"[a-z-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' | grep -vE 'hatchling|torch' \
 		> build/lowest/pins.txt
+	$(call install-torch,build/lowest/bin)
 	build/lowest/bin/pip install --quiet --constraint build/lowest/pins.txt '.[train,plot,dev]'
 	build/lowest/bin/pytest $(PYTEST_OPTIONS) $(ARGS)
 
 test-newest:
 	$(NEWEST_PYTHON) -m venv --clear build/newest
+	$(call install-torch,build/newest/bin)
 	build/newest/bin/pip install --quiet '.[train,plot,dev]'
 	build/newest/bin/pytest $(PYTEST_OPTIONS) $(ARGS)

@@ -187,3 +187,44 @@ def test_a_model_whose_metadata_does_not_fit_its_graph_is_refused(change, messag
     model.info = model.info.model_copy(update=change)
     with pytest.raises(UserError, match=message):
         Pipeline(layout, [bind(model, layout)])
+
+
+def states_seen(scene, seconds, kind, **fields):
+    events = run(scene, Pipeline(scene.layout), seconds, tick_s=2)
+    wanted = {"type": kind, **fields}.items()
+    return {event.state for event in events if wanted <= event.model_dump().items()}
+
+
+def test_a_zone_that_no_link_crosses_is_never_vacant():
+    links = [link for link in LAYOUT.links if link.name not in ("link1", "link6")]
+    scene = Scene(LAYOUT.model_copy(update={"links": tuple(links)}))
+    assert states_seen(scene, 40, "zone", zone="door") == {"unknown"}
+    assert "vacant" in states_seen(scene, 40, "zone", zone="desk")
+
+
+def test_a_zone_is_not_vacant_against_a_baseline_that_holds_its_person():
+    scene = Scene(LAYOUT, seed=1)
+    scene.add_person().place(scene.cell_centre(8)).stand(200)
+    assert "vacant" not in states_seen(scene, 30, "zone", zone="desk")
+
+
+@pytest.mark.parametrize(("links", "kind"), [(None, "zone"), ([0, 1, 2, 3, 4], "presence")])
+def test_links_that_return_on_another_channel_are_not_a_person(links, kind):
+    scene = Scene(LAYOUT, seed=1)
+    scene.silence(40, 60, links)
+    scene.change(45, links, channel=11)
+    assert states_seen(scene, 130, kind) == {"unknown", "vacant"}
+
+
+def test_a_room_whose_links_are_mostly_dead_from_the_start_is_unknown():
+    scene = Scene(LAYOUT)
+    scene.silence(0, 99, range(1, 9))
+    assert states_seen(scene, 40, "presence") == {"unknown"}
+
+
+def test_a_baseline_outlasts_somebody_who_enters_during_an_outage():
+    scene = Scene(LAYOUT, seed=1)
+    scene.silence(40, 70)
+    scene.add_person().enter(45).walk_to(scene.cell_centre(8)).sit(300)
+    *_, last = (e for e in run(scene, Pipeline(LAYOUT), 130, tick_s=2) if e.type == "location")
+    assert (last.t > 125, last.cells) == (True, (8,))

@@ -76,6 +76,12 @@ def evaluate(
     """Scores the rows that the model never saw. `picture` gets the confusion matrix."""
     if not any(row.gesture for row in dataset.rows):
         raise UserError(f"{dataset.folder} has no gesture labels to score {model.name} on")
+    named = {row.gesture.casefold() for row in dataset.rows if row.gesture} - {"none"}
+    if named and named.isdisjoint(label.casefold() for label in model.info.labels):
+        raise UserError(
+            f"{model.name} knows {', '.join(model.info.labels)},"
+            f" and {dataset.folder} has only {', '.join(sorted(named))}"
+        )
     rows = unseen_rows([row for row in dataset.rows if row.gesture], model.info.data, hold_out)
     figure = new_figure(*[3.5 + 0.4 * len(model.info.labels)] * 2) if picture else None
     scores = score_rows(model, rows, dataset.layout, on_row)

@@ -182,6 +182,11 @@ class RollingBaseline:
         self._queue.clear()
         if was_vacant:
             self._matched_at[:] = _NEVER
+            self._disturbed_at = self._now  # whoever is found now came in unseen
+
+    def lose_sight_of(self, links: np.ndarray) -> None:
+        """The same for some links, bool [links], while too few are left to call it vacant."""
+        self._matched_at.reshape(len(links), SHAPE_COUNT)[links] = _NEVER
 
     def _fresh_csi(self, places: np.ndarray | int) -> np.ndarray:
         return self._latest_csi[places] * (self._noted_at[places, None] >= self._now - 1)

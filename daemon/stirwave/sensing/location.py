@@ -96,6 +96,9 @@ class Locator:
         if not image.usable.any():
             self._restart()
             return self._suspend(t, _NO_BASELINE if alive.any() else _SILENT)
+        if room.doubts_baseline:
+            self._method.forget()
+            return self._suspend(t, "the room differs from a baseline that may be out of date")
         self._skipped = self._skipped + 1 if skip_inference else 0
         if skip_inference:
             is_stale = self._skipped >= _MAX_SKIPPED_IMAGES
@@ -108,12 +111,13 @@ class Locator:
             return self._suspend(t, str(error))
 
         cells = (np.flatnonzero(fix.occupied) + 1).tolist()
-        reason, unseen = "", []
-        if not image.usable.all():
-            reason = _degradation(self._link_names, image.usable, alive)
-            covered = self._method.covered
-            lost = ~covered[:, image.usable].any(1) & (covered.any(1) | ~covered.any())
-            unseen = (np.flatnonzero(lost) + 1).tolist()
+        is_degraded = not image.usable.all()
+        reason = _degradation(self._link_names, image.usable, alive) if is_degraded else ""
+        covered = self._method.covered
+        is_unseen = ~covered[:, image.usable].any(1) & (covered.any() or is_degraded)
+        # A person whom no cell shows may be part of a provisional baseline.
+        is_unseen |= not (cells or room.has_confirmed_baseline)
+        unseen = (np.flatnonzero(is_unseen) + 1).tolist()
         location = LocationEvent(
             t=t,
             cells=tuple(cells),

@@ -67,7 +67,17 @@ class Room:
         self._sensed_s = -math.inf
         self._last_known: Occupancy = "unknown"
         self._problem: str | None = None  # why the room cannot be sensed
+        self._in_doubt = False
         self._start_history()
+
+    @property
+    def doubts_baseline(self) -> bool:
+        """The room differs from an ambient that may be out of date, and nothing shows a person."""
+        return self._in_doubt and self.state == "unknown"
+
+    @property
+    def has_confirmed_baseline(self) -> bool:
+        return self._baseline.has_confirmed
 
     @property
     def score(self) -> float:
@@ -158,10 +168,13 @@ class Room:
         rates_hz = (shape != NO_SHAPE).sum(1) / (HISTORY_S * history.fullness)
         needed_hz = MIN_ROW_RATE_HZ * (_RECOVERY_MARGIN if self._problem else 1)
         self._usable = heard & (rates_hz >= needed_hz)
-        self._problem = _coverage_problem(self._usable, self._heard_s > -math.inf)
+        self._problem = _coverage_problem(self._usable)
+        if self._problem and self._last_known == "vacant":
+            self._baseline.lose_sight_of(~self._usable)
 
         rows = history.last(SURVEY_ROWS)
         comparison = self._baseline.survey(amplitude[:, rows], shape[:, rows], sensitivity)
+        self._in_doubt = comparison.in_doubt
         if self._presence.see_change(t, comparison):
             self._baseline.disturb(clearly=True)
         breathing = Breathing()
@@ -233,9 +246,9 @@ class Room:
         return [BaselineEvent(t=t, **asdict(self._status))]
 
 
-def _coverage_problem(usable: np.ndarray, ever_heard: np.ndarray) -> str | None:
+def _coverage_problem(usable: np.ndarray) -> str | None:
     if not usable.any():
         return f"no link delivers {MIN_ROW_RATE_HZ} packets a second"
-    if 2 * usable.sum() < ever_heard.sum():
+    if 2 * usable.sum() < len(usable):
         return "most links are silent or too slow"
     return None

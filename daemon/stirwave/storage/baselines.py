@@ -1,5 +1,6 @@
 """The baseline file, and baselines made from a take of the empty room."""
 
+import logging
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -29,6 +30,8 @@ _ROW = Field(min_length=ROW_VALUES, max_length=ROW_VALUES)
 _Amplitudes = Annotated[list[Annotated[float, Field(ge=0, le=1e15)]], _ROW]
 _CardValues = Annotated[list[Annotated[float, Field(ge=-128, le=127)]], _ROW]
 _Direction = Annotated[list[Annotated[float, Field(ge=-1.001, le=1.001)]], _ROW]
+
+log = logging.getLogger(__name__)
 
 
 class _Versioned(BaseModel, defer_build=True):
@@ -124,6 +127,8 @@ def baseline_from_take(take: Take, layout: Layout) -> Baseline:
             packets[name, int(block.shape[link, 0])] = block.csi[link, 0, 0].flatten()
     if not any(row.shape.any() for row in rows):
         raise UserError("the baseline take has no usable packet")
-    baseline, _ = take_baseline(layout.link_names, *join_views(rows))
+    baseline, moved = take_baseline(layout.link_names, *join_views(rows))
+    if moved:
+        log.warning("something moves in %s; a baseline should be of the empty room", take.path)
     ambients = (replace(a, csi=packets.get((a.link, a.shape), a.csi)) for a in baseline.ambients)
     return replace(baseline, ambients=tuple(ambients))
