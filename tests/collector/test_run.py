@@ -64,7 +64,8 @@ def test_two_injectors_an_overflow_and_a_reload_are_all_accounted_for(rig, ipc):
         for count in range(201, 201 + flood):
             feeder.send(restamp(large, count=count))
         process.send_signal(signal.SIGCONT)
-        wait_until(lambda: daemon.count() > 200 and feeder.is_drained())
+        wait_until(feeder.is_drained)
+        wait_until(lambda: daemon.count() > 200)
         for count in (201 + flood, 1, 2):
             feeder.send(csi_record(count))
         counters, _ = stop(process)
