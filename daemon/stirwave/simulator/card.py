@@ -50,7 +50,7 @@ class Card:
         """`response` is [packets, streams, antennas, subcarriers] in sqrt(mW), and is used up."""
         rng = self._rng
         packets, streams, antennas, _ = response.shape
-        delays_m = _DETECTION_DELAY_M + _DETECTION_SPREAD_M * rng.random(packets)
+        delays_m = _DETECTION_DELAY_M + _DETECTION_SPREAD_M * np.asarray(rng.random(packets))
         response *= (subcarrier_phasors(delays_m, radio.width_mhz) * _FILTER_SHAPE)[:, None, None]
 
         parts = response.view(np.float32)
