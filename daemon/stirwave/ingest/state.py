@@ -11,7 +11,7 @@ from stirwave.sensing.baseline import Baseline
 from stirwave.site.file import Site
 from stirwave.storage.baselines import load_baseline, save_baseline
 
-BASELINE_FILE = "baseline.msgpack"
+BASELINE_FILE = "baseline.json"
 
 
 def state_folder(site: Site) -> Path:
