@@ -214,4 +214,8 @@ class Framer:
 
 def split_records(data: bytes) -> list[bytes]:
     """The CSI records in bytes that hold whole records, such as one batch."""
-    return _RECORD.findall(data)
+    records = _RECORD.findall(data)
+    if sum(map(len, records)) == len(data):
+        return records
+    framer = Framer()  # it also judges the records beside damage
+    return framer.feed(data) + framer.finish()
