@@ -40,11 +40,13 @@ def _header_pattern(rx_antennas: int, tx_streams: int) -> bytes:
     )
 
 
+_SHAPES = [(rx, tx) for rx in (3, 2, 1) for tx in (1, 2, 3)]
+_HEADER = re.compile(b"|".join(_header_pattern(*shape) for shape in _SHAPES), re.DOTALL)
+
+
 def _record_pattern(more_may_come: bool = False) -> re.Pattern[bytes]:
-    shapes = [(rx, tx) for rx in (3, 2, 1) for tx in (1, 2, 3)]
-    any_header = b"|".join(_header_pattern(*shape) for shape in shapes)
     next_record = rb"[\0-\2][\x11\x3d\x5d\x89\x99\xd5]\xbb|[\0-\x0f].\xc1"
-    sizes = {shape: 2 + matrix_bytes(*shape) for shape in shapes}
+    sizes = {shape: 2 + matrix_bytes(*shape) for shape in _SHAPES}
     records = []
     for shape, size in sizes.items():
         # A log that was cut short and then joined to another has a header inside its last record.
@@ -56,7 +58,7 @@ def _record_pattern(more_may_come: bool = False) -> re.Pattern[bytes]:
             if smaller < size
         )
         quick = b".{%d}(?=%s)%s" % (size, next_record, ends_no_other)
-        slow = b"(?:(?!%s).){%d}" % (any_header, size)
+        slow = b"(?:(?!%s).){%d}" % (_HEADER.pattern, size)
         # Near the end of a piece nothing is certain yet, so the header takes all that is left.
         undecided = b"(?!.{%d}).*|" % (size + HEADER_BYTES) if more_may_come else b""
         records.append(b"%s(?:%s%s|%s)" % (_header_pattern(*shape), undecided, quick, slow))
@@ -80,6 +82,9 @@ def _is_one_record(start: bytes, size: int) -> bool:
 
 def _runs_into_a_frame(record: bytes, gap: bytes) -> bool:
     """Whether `record` was cut off, and ends in the opening frame of a log joined to it."""
+    gap = _HEADER.split(gap, 1)[0]  # the frame ends at a header, whole record or not
+    if not gap or _is_one_record(gap[:3], len(gap)):
+        return False
     both = record + gap[:2]
     code = both.find(_FRAME_CODE, HEADER_BYTES)
     while code >= 0 and not _is_one_record(both[code - 2 :], len(record) + len(gap) - code + 2):
@@ -170,8 +175,8 @@ class Framer:
                 self.other_records[start[2]] += count
             self._offset += sum(map(len, parts))
             return records
-        for index in reversed(range(len(gaps) - 1)):
-            if gaps[index + 1] and _runs_into_a_frame(records[index], gaps[index + 1]):
+        for index, is_cut in reversed(list(enumerate(map(_runs_into_a_frame, records, gaps[1:])))):
+            if is_cut:
                 gaps[index] += records.pop(index) + gaps.pop(index + 1)
         for gap, record in zip(gaps, [*records, b""]):
             if gap and (rest := self._skip_other_records(gap)):
