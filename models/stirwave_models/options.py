@@ -34,6 +34,9 @@ Minutes = Annotated[
     typer.Option(help="Train for this much computing time. A seed then no longer fixes the model."),
 ]
 Device = Annotated[str, typer.Option(help="Where PyTorch trains: cpu, cuda, cuda:1, mps.")]
+Simulated = Annotated[
+    bool, typer.Option("--simulated", help="Say in the model that the takes are not real.")
+]
 HoldOut = Annotated[
     str | None,
     typer.Option(

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field
 
 from stirwave.errors import UserError
+from stirwave.features.doppler import BINS
 from stirwave.inference.model import Model, ModelError
 from stirwave.schema import Schema
 
-BINS = 121
 MIN_WINDOW = 31
 MAX_WINDOW = 1000
 FRAMES_AT_ONCE = 256  # more falls out of the processor's cache

@@ -71,9 +71,7 @@ def gesture(
     drift: Annotated[
         bool, typer.Option(help="Let the default network see slow change as well as Doppler.")
     ] = True,
-    simulated: Annotated[
-        bool, typer.Option("--simulated", help="Say in the model that the takes are not real.")
-    ] = False,
+    simulated: options.Simulated = False,
     hold_out: options.HoldOut = None,
     epochs: options.Epochs = None,
     minutes: options.Minutes = None,

@@ -28,9 +28,7 @@ def locate(
         bool,
         typer.Option(help="Let compact take bearings from phase, on links where that works."),
     ] = True,
-    simulated: Annotated[
-        bool, typer.Option("--simulated", help="Say in the model that the takes are not real.")
-    ] = False,
+    simulated: options.Simulated = False,
     hold_out: options.HoldOut = None,
     epochs: options.Epochs = None,
     minutes: options.Minutes = None,
