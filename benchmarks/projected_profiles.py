@@ -14,6 +14,7 @@ from stirwave.events import GestureEvent, parse_event
 from stirwave_models.published_gesture import ARCHITECTURES
 
 TARGETS = {"fold=1": 0.94, "location=5": 0.93, "room=2": 0.90, "orientation=3": 0.85}
+NETWORKS = ("default", *ARCHITECTURES)
 FOLDER = WORK / "projected-profiles"
 
 
@@ -39,12 +40,12 @@ def main() -> None:
     parser.add_argument("profiles", type=Path)
     parser.add_argument("--splits", nargs="+", choices=TARGETS, default=list(TARGETS))
     parser.add_argument("--minutes", type=float, help="of training for every network")
-    parser.add_argument("--published", nargs="*", choices=ARCHITECTURES, default=ARCHITECTURES)
+    parser.add_argument("--networks", nargs="+", choices=NETWORKS, default=NETWORKS)
     arguments = parser.parse_args()
 
     for hold_out in arguments.splits:
         minutes = arguments.minutes
-        for arch in ("default", *arguments.published):
+        for arch in arguments.networks:
             result = train(arguments.profiles, hold_out, arch, minutes)
             minutes = minutes or result["training_s"] / 60
             accuracy, target = result["scores"]["accuracy"], TARGETS[hold_out]

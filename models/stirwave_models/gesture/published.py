@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from stirwave.errors import UserError
@@ -19,11 +19,24 @@ from stirwave_models.gesture.clips import Clip
 from stirwave_models.options import Run
 
 _FRAME_LIMITS = (50, 400)
+_FEWEST_FRAMES = 6  # that `cnn` can convolve and pool
 _SAMPLED = 500
 
 
-def clip_input(clip: Clip, frames: int, rng: np.random.Generator | None = None) -> np.ndarray:
-    return cut_clip(clip.read(rng).swapaxes(0, 1), clip.span_s, frames)
+def clip_input(clip: Clip, frames: int) -> np.ndarray:
+    """[frames, links, 121], at the clip's own frame rate."""
+    return cut_clip(clip.read(None).swapaxes(0, 1), clip.span_s, frames)
+
+
+class Slowed(nn.Module):
+    """Shows a network the live frames at the rate of its training: each `hold` are averaged."""
+
+    def __init__(self, network: nn.Module, hold: int) -> None:
+        super().__init__()
+        self.network, self.hold = network, hold
+
+    def forward(self, clips: Tensor) -> Tensor:
+        return self.network(clips.reshape(1, -1, self.hold, *clips.shape[2:]).mean(2))
 
 
 def fit_published(
@@ -38,7 +51,8 @@ def fit_published(
     domains = sorted({clip.domain for clip in clips})
     if arch == "adversarial" and len(domains) < 2:
         raise UserError("--arch adversarial needs --domain COLUMN with two values or more")
-    frames, links = _common_frames(clips), clips[0].read(None).shape[1]
+    hold = round(FRAME_RATE_HZ / clips[0].frame_rate_hz)
+    frames, links = _common_frames(clips, hold), clips[0].read(None).shape[1]
     network = published_gesture.build(arch, links, frames, len(labels), len(domains))
     validation = validation[:: math.ceil(len(validation) / _SAMPLED) or 1]
     true = torch.tensor([labels.index(clip.label) for clip in validation])
@@ -47,7 +61,7 @@ def fit_published(
         for indices in loop.shuffled_batches(len(clips), published_gesture.BATCH, rng):
             chosen = [clips[index] for index in indices]
             yield (
-                np.stack([clip_input(clip, frames, rng) for clip in chosen]),
+                np.stack([clip_input(clip, frames) for clip in chosen]),
                 np.array([labels.index(clip.label) for clip in chosen]),
                 np.array([domains.index(clip.domain) for clip in chosen]),
             )
@@ -72,13 +86,13 @@ def fit_published(
     if validation:
         temperature = fit_temperature(logits("cpu").numpy(), true.numpy(), len(validation))
     return (
-        network,
-        settings.model_copy(update={"frames": frames, "temperature": temperature}),
+        Slowed(network, hold) if hold > 1 else network,
+        settings.model_copy(update={"frames": frames * hold, "temperature": temperature}),
         history,
     )
 
 
-def _common_frames(clips: Sequence[Clip]) -> int:
+def _common_frames(clips: Sequence[Clip], hold: int) -> int:
     """Enough for all but the longest few."""
     gestures = [clip for clip in clips if clip.is_gesture]
     lengths = [
@@ -87,4 +101,5 @@ def _common_frames(clips: Sequence[Clip]) -> int:
         else len(clip.read(None))
         for clip in gestures[:: math.ceil(len(gestures) / _SAMPLED)]
     ]
-    return int(np.clip(np.quantile(lengths, 0.95), *_FRAME_LIMITS))
+    frames = np.clip(np.quantile(lengths, 0.95), *np.divide(_FRAME_LIMITS, hold))
+    return max(_FEWEST_FRAMES, int(frames))

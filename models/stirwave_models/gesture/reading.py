@@ -118,7 +118,7 @@ class Reader:
         is_stream = self.settings.kind == "stream"
         pooled = max(1, round(take.frame_rate_hz / BAND_RATE_HZ)) if is_stream else 1
         read = partial(_spectrum_bands, take, pooled) if is_stream else partial(_magnitudes, take)
-        rate_hz = take.frame_rate_hz / pooled if is_stream else FRAME_RATE_HZ
+        rate_hz = take.frame_rate_hz / pooled
         if not redraw:
             frames = read(None)
             if len(frames) < _SHORTEST_S * rate_hz / 2 or not frames.any():
@@ -144,6 +144,5 @@ def _spectrum_bands(take: SpectrumTake, pooled: int, rng: np.random.Generator | 
 
 
 def _magnitudes(take: SpectrumTake, rng: np.random.Generator | None) -> np.ndarray:
-    """[frames, links, bins], at 100 frames a second."""
-    repeats = max(1, round(FRAME_RATE_HZ / take.frame_rate_hz))
-    return np.sqrt(take.power(rng)).swapaxes(0, 1).repeat(repeats, 0)
+    """[frames, links, bins]."""
+    return np.sqrt(take.power(rng)).swapaxes(0, 1)

@@ -10,7 +10,7 @@ import numpy as np
 from stirwave.cli.console import progress
 from stirwave.errors import UserError
 from stirwave.evaluation.gestures import GestureScores, score_choices, score_rows
-from stirwave.features.doppler import DopplerSettings
+from stirwave.features.doppler import FRAME_RATE_HZ, DopplerSettings
 from stirwave.inference.gesture import GestureSettings, embed_sen
 from stirwave.inference.metadata import ModelInfo, TrainingData
 from stirwave.inference.model import Model
@@ -214,7 +214,8 @@ def _score(
     clips = reader.read(takes, "Reading test takes", redraw=redraw)
     chosen = []
     for clip in clips:
-        frames = plain_view(clip) if settings.kind == "stream" else clip.read(None)
+        hold = round(FRAME_RATE_HZ / clip.frame_rate_hz)
+        frames = plain_view(clip) if settings.kind == "stream" else clip.read(None).repeat(hold, 0)
         chances = classify_input(
             model, model.settings(GestureSettings), frames.swapaxes(0, 1), None
         )
