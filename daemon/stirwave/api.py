@@ -13,9 +13,10 @@ from stirwave.events import Event
 from stirwave.inference.sen import Sen
 from stirwave.layout import Layout
 from stirwave.site.file import load_site
+from stirwave.storage.baselines import open_baseline
 from stirwave.storage.models import load_model
 from stirwave.storage.playback import OnBytes, take_blocks
-from stirwave.storage.replays import open_baseline, open_replay, with_offsets, with_rate
+from stirwave.storage.replays import open_replay, with_offsets, with_rate
 from stirwave.storage.takes import open_take
 
 PathLike = str | Path

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, TypeAdapter
 from stirwave.schema import Schema
 
 Occupancy = Literal["occupied", "vacant", "unknown"]
+NO_GESTURE = "none"  # a label in datasets and models, which never makes an event
 
 
 class _Event(Schema):

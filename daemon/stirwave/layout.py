@@ -109,8 +109,10 @@ def match_names(wanted: Sequence[str], available: Sequence[str]) -> dict[str, st
     """The available link name for each wanted one that has a match.
 
     Names match in any letter case. Failing that, their closing numbers match, so that Widar's
-    `r3` is a site's `link3`.
+    `r3` is a site's `link3`. One lone link matches another by any name.
     """
+    if len(wanted) == len(available) == 1:
+        return {wanted[0]: available[0]}
     matches: dict[str, str] = {}
     for key in (str, str.casefold, _closing_number):
         open_names = [name for name in wanted if name not in matches]

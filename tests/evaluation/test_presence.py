@@ -40,3 +40,10 @@ def test_labels_that_say_nothing_of_presence_are_refused(folder, labels):
     (folder / "labels.csv").write_text(f"take,{labels}\n")
     with pytest.raises(UserError, match="`state`"):
         evaluate(open_dataset(folder))
+
+
+def test_a_take_that_cannot_be_read_is_named_and_the_rest_are_scored(folder):
+    (folder / "labels.csv").write_text("take,state\nwalk,moving\ngone,empty\n")
+    scores = evaluate(open_dataset(folder))
+    assert [take.take for take in scores.takes] == ["walk"]
+    assert scores.unreadable == (f"{folder / 'gone'} does not exist",)

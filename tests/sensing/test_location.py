@@ -9,8 +9,8 @@ from stirwave.sensing.inputs import Tick
 from stirwave.sensing.pipeline import Pipeline
 from stirwave.simulator import Furniture, Radio, Scene, grid_links, inputs, run
 from stirwave.simulator.takes import write_logs
+from stirwave.storage.baselines import open_baseline
 from stirwave.storage.models import load_model
-from stirwave.storage.replays import open_baseline
 
 ZONES = {"desk": (8, 9), "door": (1,)}
 LAYOUT = grid_links(rate_hz=12.5).model_copy(update={"zones": ZONES})

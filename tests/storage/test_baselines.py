@@ -5,6 +5,7 @@ import pytest
 
 from stirwave.errors import UserError
 from stirwave.features.rows import to_db
+from stirwave.layout import Layout, Link
 from stirwave.sensing.baseline import Ambient, Baseline
 from stirwave.simulator import Fan, Radio, Scene, single_link, write_take
 from stirwave.storage.baselines import (
@@ -12,6 +13,7 @@ from stirwave.storage.baselines import (
     baseline_from_take,
     baseline_to_bytes,
     load_baseline,
+    open_baseline,
     save_baseline,
 )
 from stirwave.storage.takes import open_take
@@ -85,3 +87,11 @@ def test_a_fan_in_a_take_is_kept_as_a_machine(tmp_path):
     scene = Scene(single_link(12.5), radio=Radio(streams=2))
     scene.add(Fan((2, 1), strength_m=0.4))
     assert from_scene(scene, tmp_path / "take", 20).machines
+
+
+def test_a_saved_baseline_takes_the_names_of_the_links_or_is_refused(tmp_path):
+    save_baseline(tmp_path / "saved", BASELINE)
+    opened = open_baseline(tmp_path / "saved", Layout(links=[Link(name="monday")]))
+    assert (opened.ambients[0].link, list(opened.machines)) == ("monday", [("monday", 1)])
+    with pytest.raises(UserError, match="of hall, but the links are a, b"):
+        open_baseline(tmp_path / "saved", Layout(links=[Link(name="a"), Link(name="b")]))

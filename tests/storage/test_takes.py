@@ -9,7 +9,7 @@ from stirwave.errors import UserError
 from stirwave.layout import Layout, Link
 from stirwave.storage.log_summary import summarise_log
 from stirwave.storage.playback import take_blocks
-from stirwave.storage.replays import with_offsets
+from stirwave.storage.replays import with_offsets, with_rate
 from stirwave.storage.takes import open_take
 from tests.logs import make_records, other_record, write_log
 
@@ -86,7 +86,7 @@ def test_a_dead_clock_needs_a_rate(tmp_path):
     take = open_take(write_log(tmp_path / "log", make_records(20, rate_hz=np.inf)))
     with pytest.raises(UserError, match=r"clock is dead.*--rate"):
         packet_times(take)
-    assert packet_times(take, take.layout(rate_hz=10))[0][-1] == pytest.approx(1.9)
+    assert packet_times(take, with_rate(take.layout(), 10))[0][-1] == pytest.approx(1.9)
 
 
 def test_host_times_that_go_back_or_lose_their_records_follow_the_card(tmp_path):

@@ -15,14 +15,14 @@ import numpy as np
 
 from stirwave.csi.block import Block
 from stirwave.errors import UserError
-from stirwave.events import Event, GestureEvent
+from stirwave.evaluation.scoring import ratio
+from stirwave.events import NO_GESTURE, Event, GestureEvent
 from stirwave.layout import Layout
-from stirwave.storage.datasets import NO_GESTURE
 from stirwave.storage.playback import take_blocks
 from stirwave.storage.takes import Take
 from stirwave.storage.text import read_text
 
-TRUTH_FILE = "gestures.csv"
+GESTURES_FILE = "gestures.csv"
 _TRUTH_COLUMNS = ("gesture", "start", "end")
 _MAX_TRUTH_BYTES = 16 << 20
 
@@ -49,19 +49,19 @@ class EventScores:
 
     @property
     def recall(self) -> float | None:
-        return _share(self.hits, self.gestures)
+        return ratio(self.hits, self.gestures)
 
     @property
     def precision(self) -> float | None:
-        return _share(self.hits, self.hits + self.false_events)
+        return ratio(self.hits, self.hits + self.false_events)
 
     @property
     def f1(self) -> float | None:
-        return _share(2 * self.hits, self.gestures + self.hits + self.false_events)
+        return ratio(2 * self.hits, self.gestures + self.hits + self.false_events)
 
     @property
     def false_per_hour(self) -> float | None:
-        return _share(3600 * self.false_events, self.seconds)
+        return ratio(3600 * self.false_events, self.seconds)
 
     @property
     def delay_s(self) -> float | None:
@@ -94,7 +94,7 @@ def score_events(events: Iterable[Event], truths: Sequence[Truth], seconds: floa
 
 def truth_path(take: Path) -> Path:
     """Where a continuous take lists its gestures: in its folder, or beside its log."""
-    return take / TRUTH_FILE if take.is_dir() else take.parent / f"{take.stem}.{TRUTH_FILE}"
+    return take / GESTURES_FILE if take.is_dir() else take.parent / f"{take.stem}.{GESTURES_FILE}"
 
 
 def first_record_s(take: Take, layout: Layout) -> float:
@@ -121,7 +121,3 @@ def read_truths(path: Path, first_s: float) -> list[Truth]:
     except (ValueError, IndexError, csv.Error):
         raise UserError(f"{path} needs the columns gesture, start and end, in seconds") from None
     return truths
-
-
-def _share(part: float, whole: float) -> float | None:
-    return part / whole if whole else None

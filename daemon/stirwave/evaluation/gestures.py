@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,14 +18,15 @@ from stirwave.evaluation.gesture_events import (
     score_events,
     truth_path,
 )
-from stirwave.events import Event, ModelEvent
+from stirwave.evaluation.scoring import OnRow, print_unreadable, score_each, shown
+from stirwave.events import NO_GESTURE, Event, ModelEvent
 from stirwave.inference.binding import BoundModel, bind
-from stirwave.inference.model import Model, ModelError
+from stirwave.inference.model import Model
 from stirwave.layout import Layout
 from stirwave.outputs.pictures import new_figure, save_figure
 from stirwave.sensing.gestures import classify_clip
 from stirwave.sensing.pipeline import Pipeline
-from stirwave.storage.datasets import NO_GESTURE, Dataset, Row
+from stirwave.storage.datasets import Dataset, Row
 from stirwave.storage.playback import replay_take, take_blocks
 from stirwave.storage.replays import layout_from_models
 from stirwave.storage.splits import unseen_rows
@@ -34,7 +35,6 @@ from stirwave.storage.takes import Take
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-OnRow = Callable[[int, int], None]  # rows done, and rows in all
 _JUDGED_WITHIN_S = 1.0
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ def evaluate(
     """Scores the rows that the model never saw. `picture` gets the confusion matrix."""
     if not any(row.gesture for row in dataset.rows):
         raise UserError(f"{dataset.folder} has no gesture labels to score {model.name} on")
-    named = {row.gesture.casefold() for row in dataset.rows if row.gesture} - {"none"}
+    named = {row.gesture.casefold() for row in dataset.rows if row.gesture} - {NO_GESTURE}
     if named and named.isdisjoint(label.casefold() for label in model.info.labels):
         raise UserError(
             f"{model.name} knows {', '.join(model.info.labels)},"
@@ -104,33 +104,22 @@ def score_rows(
     """Each take is replayed alone. One with a truth file is continuous, and any other is a clip."""
     layout = layout and Layout(links=layout.links)  # with a grid, the pipeline would locate too
     fitted = bind(model, layout) if layout else None
-    true, chosen, unreadable = [], [], []
-    events = EventScores()
-    for done, row in enumerate(rows, 1):
-        try:
-            take = row.open()
-            links = layout or layout_from_models(take, [model])
-            bound = fitted or bind(model, links)
-            take_events, choice = _score_take(bound, links, take, row.gesture or NO_GESTURE)
-        except (UserError, ModelError) as error:
-            unreadable.append(str(error) if str(row.path) in str(error) else f"{row.path}: {error}")
-        else:
-            events += take_events
-            if choice:
-                true.append(row.gesture or "")
-                chosen.append(choice)
-        if on_row:
-            on_row(done, len(rows))
-    if rows and len(unreadable) == len(rows):
-        raise UserError(f"no take could be scored: {unreadable[0]}")
-    for line in unreadable:
-        log.warning("skipped: %s", line)
+
+    def score(row: Row) -> tuple[str, EventScores, str | None]:
+        take, label = row.open(), row.gesture or NO_GESTURE
+        links = layout or layout_from_models(take, [model])
+        return label, *_score_take(fitted or bind(model, links), links, take, label)
+
+    scored, unreadable = score_each(rows, score, on_row)
+    events = sum((take_events for _, take_events, _ in scored), EventScores())
+    true = [label for label, _, choice in scored if choice]
+    chosen = [choice for _, _, choice in scored if choice]
     figures = ["seconds", "gestures", "recall", "precision", "f1", "false_events"]
     figures += ["false_per_hour", "delay_s", "worst_delay_s"]
     return replace(
         score_choices(model.info.labels, true, chosen),
-        takes=len(rows) - len(unreadable),
-        unreadable=tuple(unreadable),
+        takes=len(scored),
+        unreadable=unreadable,
         **{name: getattr(events, name) for name in figures},
     )
 
@@ -183,9 +172,6 @@ def require_running(events: Sequence[Event], first_s: float) -> None:
 def print_scores(scores: GestureScores) -> None:
     from stirwave.cli.console import print_table
 
-    def shown(value: float | None, form: str) -> str:
-        return "-" if value is None else form.format(value)
-
     if scores.clips:
         print(f"Accuracy {shown(scores.accuracy, '{:.1%}')} on {scores.clips} clips")
         rows = ([name, *row] for name, row in zip(scores.labels, scores.confusion, strict=True))
@@ -200,8 +186,7 @@ def print_scores(scores: GestureScores) -> None:
     )
     median, worst = (shown(value, "{:.2f} s") for value in (scores.delay_s, scores.worst_delay_s))
     print(f"  delay         median {median}, worst {worst}")
-    if scores.unreadable:
-        print(f"{len(scores.unreadable)} takes could not be scored")
+    print_unreadable(scores.unreadable)
 
 
 def draw_confusion(scores: GestureScores, axes: "Axes") -> None:

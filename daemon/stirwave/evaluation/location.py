@@ -1,8 +1,7 @@
 """Scores a location model, or the geometry alone, by replaying takes through the pipeline."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import numpy as np
 from stirwave.errors import UserError
 from stirwave.evaluation.location_plots import draw_scores
 from stirwave.evaluation.location_scores import CellScores, LocationScores, Pair, score_cells
+from stirwave.evaluation.scoring import OnRow, print_unreadable, score_each, shown
 from stirwave.events import LocationEvent, ModelEvent
 from stirwave.inference.binding import BoundModel, bind
 from stirwave.inference.metadata import TrainingData
@@ -19,30 +19,11 @@ from stirwave.layout import Layout
 from stirwave.outputs.pictures import save_figure
 from stirwave.sensing.baseline import Baseline
 from stirwave.sensing.pipeline import Pipeline
+from stirwave.storage.baselines import Baselines
 from stirwave.storage.datasets import Dataset, Row
 from stirwave.storage.playback import replay_take
-from stirwave.storage.replays import open_baseline
 from stirwave.storage.splits import unseen_rows
 from stirwave.storage.takes import Take
-
-OnRow = Callable[[int, int], None]  # rows done, and rows in all
-
-log = logging.getLogger(__name__)
-
-
-class Baselines:
-    """Reads each empty take once."""
-
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._read: dict[Path, Baseline] = {}
-
-    def of(self, row: Row) -> Baseline:
-        if row.baseline is None:
-            raise UserError("it has no baseline: add an empty take of its day, or a `baseline`")
-        if row.baseline not in self._read:
-            self._read[row.baseline] = open_baseline(row.baseline, self._layout)
-        return self._read[row.baseline]
 
 
 def evaluate(
@@ -80,45 +61,38 @@ def score_rows(
     with_fewer_links: bool = False,
 ) -> LocationScores:
     """Each take counts once, by its last image. Fewer links come of silencing some at random."""
-    assert layout.grid is not None
+    grid = layout.grid
+    assert grid is not None
     models = [bind(model, layout)] if model else []
     total = len(layout.links)
     fewer = {total - 1, round(total * 0.75), round(total * 0.55)} - {0, total}
     link_counts = [total, *sorted(fewer if with_fewer_links else (), reverse=True)]
     baselines, rng = Baselines(layout), np.random.default_rng(0)
-    pairs: dict[int, list[Pair]] = {count: [] for count in link_counts}
-    unreadable = []
-    for done, row in enumerate(rows, 1):
-        try:
-            true, take, baseline = row.cells or (), row.open(), baselines.of(row)
-            if max(true, default=0) > layout.grid.cell_count:
-                raise UserError(f"cell {max(true)} is outside the grid")
-            cells, reason = _last_cells(take, layout, models, baseline)
-            if cells is None:
-                raise UserError(reason)
-        except UserError as error:
-            unreadable.append(f"{row.path}: {error}")
-        else:
-            pairs[total].append((true, cells))
-            for count in link_counts[1:]:
-                names = rng.permutation(list(take.names_for(layout).values()))[:count]
-                rest = replace(take, logs={name: take.logs[name] for name in names})
-                pairs[count].append((true, _last_cells(rest, layout, models, baseline)[0] or ()))
-        if on_row:
-            on_row(done, len(rows))
-    if rows and len(unreadable) == len(rows):
-        raise UserError(f"no take could be scored: {unreadable[0]}")
-    for line in unreadable:
-        log.warning("skipped: %s", line)
 
+    def score(row: Row) -> dict[int, Pair]:
+        true, take, baseline = row.cells or (), row.open(), baselines.of(row)
+        if max(true, default=0) > grid.cell_count:
+            raise UserError(f"cell {max(true)} is outside the grid")
+        cells, reason = _last_cells(take, layout, models, baseline)
+        if cells is None:
+            raise UserError(reason)
+        by_links: dict[int, Pair] = {total: (true, cells)}
+        for count in link_counts[1:]:
+            names = rng.permutation(list(take.names_for(layout).values()))[:count]
+            rest = replace(take, logs={name: take.logs[name] for name in names})
+            by_links[count] = true, _last_cells(rest, layout, models, baseline)[0] or ()
+        return by_links
+
+    scored, unreadable = score_each(rows, score, on_row)
+    pairs = {count: [by_links[count] for by_links in scored] for count in link_counts}
     by_people = defaultdict(list)
     for pair in sorted(pairs[total], key=lambda pair: len(pair[0])):
         by_people[len(pair[0])].append(pair)
     return LocationScores(
-        **vars(score_cells(pairs[total], layout.grid)),
-        by_people={people: score_cells(some, layout.grid) for people, some in by_people.items()},
-        by_links={count: score_cells(some, layout.grid) for count, some in pairs.items()},
-        unreadable=tuple(unreadable),
+        **vars(score_cells(pairs[total], grid)),
+        by_people={people: score_cells(some, grid) for people, some in by_people.items()},
+        by_links={count: score_cells(some, grid) for count, some in pairs.items()},
+        unreadable=unreadable,
     )
 
 
@@ -142,7 +116,7 @@ def print_scores(scores: LocationScores) -> None:
 
     def line(name: object, each: CellScores) -> list[object]:
         figures = (each.micro_f1, each.hamming_loss, each.distance_error_m)
-        return [name, each.images, *("-" if value is None else f"{value:.3f}" for value in figures)]
+        return [name, each.images, *(shown(value, "{:.3f}") for value in figures)]
 
     header = ["takes", "micro-F1", "Hamming loss", "distance error (m)"]
     by_people = [line(*item) for item in scores.by_people.items()]
@@ -150,5 +124,4 @@ def print_scores(scores: LocationScores) -> None:
     if len(scores.by_links) > 1:
         print()
         print_table(["links", *header], [line(*item) for item in scores.by_links.items()])
-    if scores.unreadable:
-        print(f"{len(scores.unreadable)} takes could not be scored")
+    print_unreadable(scores.unreadable)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stirwave.evaluation.scoring import ratio
 from stirwave.layout import Grid
 
 Pair = tuple[Sequence[int], Sequence[int]]  # an image's true cells, and those reported
@@ -40,18 +41,14 @@ def score_cells(pairs: Sequence[Pair], grid: Grid) -> CellScores:
     hits = (true & reported).sum()
     return CellScores(
         images=len(pairs),
-        micro_f1=_ratio(2 * hits, true.sum() + reported.sum()),
-        precision=_ratio(hits, reported.sum()),
-        recall=_ratio(hits, true.sum()),
-        hamming_loss=_ratio((true != reported).sum(), true.size),
-        distance_error_m=_ratio(sum(distances_m), len(distances_m)),
+        micro_f1=ratio(2 * hits, true.sum() + reported.sum()),
+        precision=ratio(hits, reported.sum()),
+        recall=ratio(hits, true.sum()),
+        hamming_loss=ratio((true != reported).sum(), true.size),
+        distance_error_m=ratio(sum(distances_m), len(distances_m)),
         missed=tuple((true & ~reported).sum(0).tolist()),
         false_alarms=tuple((reported & ~true).sum(0).tolist()),
     )
-
-
-def _ratio(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole else None
 
 
 @dataclass(frozen=True)

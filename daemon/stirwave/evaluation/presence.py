@@ -1,18 +1,17 @@
 """Scores presence on labelled takes: time in the right state, delay, and changes per hour."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from stirwave.errors import UserError
+from stirwave.evaluation.scoring import OnRow, print_unreadable, score_each, shown
 from stirwave.events import Event, Occupancy, PresenceEvent
 from stirwave.layout import Layout
 from stirwave.sensing.pipeline import Pipeline
-from stirwave.storage.baselines import baseline_from_take
+from stirwave.storage.baselines import open_baseline
 from stirwave.storage.datasets import Dataset, Row
-from stirwave.storage.logs import first_host_time_s
 from stirwave.storage.playback import replay_take
-from stirwave.storage.takes import open_take
 
 _HOUR_S = 3600
 _STATES: dict[str, Occupancy] = {
@@ -53,6 +52,7 @@ class Scores:
     vacant_delay_s: float | None
     changes_per_hour: float
     takes: tuple[TakeScores, ...]
+    unreadable: tuple[str, ...]
 
 
 def spells(events: Iterable[Event], start_s: float, end_s: float) -> list[Spell]:
@@ -79,15 +79,14 @@ def score_spells(take: str, truth: Occupancy, states: list[Spell]) -> TakeScores
     )
 
 
-def evaluate(dataset: Dataset, on_row: Callable[[int, int], None] | None = None) -> Scores:
+def evaluate(dataset: Dataset, on_row: OnRow | None = None) -> Scores:
     """Each take starts cold, or from its row's baseline, and its label covers the whole of it."""
-    truths = [_truth(row) for row in dataset]
-    takes = []
-    for done, (row, truth) in enumerate(zip(dataset, truths, strict=True), 1):
-        if not row.is_baseline:
-            takes.append(score_spells(row.columns["take"], truth, _replay(row, dataset.layout)))
-        if on_row:
-            on_row(done, len(dataset))
+    truths = {row.path: _truth(row) for row in dataset}
+
+    def score(row: Row) -> TakeScores:
+        return score_spells(row.columns["take"], truths[row.path], _replay(row, dataset.layout))
+
+    takes, unreadable = score_each([row for row in dataset if not row.is_baseline], score, on_row)
     seconds = sum(take.seconds for take in takes)
     if not seconds:
         raise UserError(f"{dataset.folder} has no take to score")
@@ -101,6 +100,7 @@ def evaluate(dataset: Dataset, on_row: Callable[[int, int], None] | None = None)
         vacant_delay_s=_mean_delay_s(takes, "vacant"),
         changes_per_hour=sum(take.changes for take in takes) / seconds * _HOUR_S,
         takes=tuple(takes),
+        unreadable=unreadable,
     )
 
 
@@ -118,6 +118,7 @@ def print_scores(scores: Scores) -> None:
         f"mean delay {_in_s(scores.occupied_delay_s)} to occupied,"
         f" {_in_s(scores.vacant_delay_s)} to vacant; {scores.changes_per_hour:.1f} changes an hour"
     )
+    print_unreadable(scores.unreadable)
 
 
 def _truth(row: Row) -> Occupancy:
@@ -134,11 +135,10 @@ def _truth(row: Row) -> Occupancy:
 def _replay(row: Row, site: Layout | None) -> list[Spell]:
     take = row.open()
     layout = Layout(links=(site or take.layout()).links)  # with no grid, location stays off
-    baseline = baseline_from_take(open_take(row.baseline), layout) if row.baseline else None
+    baseline = open_baseline(row.baseline, layout) if row.baseline else None
     pipeline = Pipeline(layout, baseline=baseline, trust_baseline=True)
     events = [event for event in replay_take(take, pipeline) if isinstance(event, PresenceEvent)]
-    starts_s = map(first_host_time_s, take.logs.values() if take.has_host_times else ())
-    return spells(events, min(filter(None, starts_s), default=0.0), pipeline.t)
+    return spells(events, take.first_t, pipeline.t)
 
 
 def _seconds(states: Iterable[Spell]) -> float:
@@ -151,4 +151,4 @@ def _mean_delay_s(takes: list[TakeScores], truth: Occupancy) -> float | None:
 
 
 def _in_s(seconds: float | None) -> str:
-    return "-" if seconds is None else f"{seconds:.1f} s"
+    return shown(seconds, "{:.1f} s")

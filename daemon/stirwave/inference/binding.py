@@ -21,8 +21,7 @@ def bind(model: Model, layout: Layout, link_names: Sequence[str] | None = None) 
     """`link_names` are the site's links to use; by default, those that the model names."""
     trained = model.info.links
     if link_names is None:
-        is_single = len(trained) == len(layout.links) == 1
-        names = [link.name for link in (layout.links if is_single or not trained else trained)]
+        names = [link.name for link in trained or layout.links]
         matches = match_names(names, layout.link_names)
         link_names = [matches.get(name, name) for name in names]
 

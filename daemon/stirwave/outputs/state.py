@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from stirwave.events import (
+    NO_GESTURE,
     BaselineEvent,
     Event,
     GestureEvent,
@@ -95,7 +96,7 @@ def describe_site(
             ModelSummary(name=bound.model.name, task=info.task, origin=info.data.origin)
             for bound, info in zip(models, infos, strict=True)
         ),
-        gestures=tuple(dict.fromkeys(label for label in labels if label != "none")),
+        gestures=tuple(dict.fromkeys(label for label in labels if label != NO_GESTURE)),
         locates=has_model or (grid is not None and any(link.is_placed for link in layout.links)),
     )
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stirwave.storage.datasets import NO_GESTURE
+from stirwave.events import NO_GESTURE
 
 EMPTY = "empty"
 _INSTRUCTIONS = {

@@ -30,7 +30,7 @@ from stirwave.sensing.history import (
 from stirwave.sensing.motion import MotionDetector
 from stirwave.sensing.presence import LISTENING, Presence, PresenceSettings
 
-SILENT_AFTER_S = 3.0
+UNHEARD_AFTER_S = 3.0  # longer than a link takes to read as silent
 BRIEF_OUTAGE_S = 8.0  # after a longer one, listening starts afresh
 _RECOVERY_MARGIN = 1.25  # or a link at the lowest rate would flap
 _SILENT = "no link is delivering packets"
@@ -96,7 +96,7 @@ class Room:
         self._rows = []
         self._heard_s[shape[: len(alive)].any(1)] = t
         # Nobody leaves in the moment that a bursty link pauses, but a vacancy needs live links.
-        heard = (alive | (self.state == "occupied")) & (self._heard_s > t - SILENT_AFTER_S)
+        heard = (alive | (self.state == "occupied")) & (self._heard_s > t - UNHEARD_AFTER_S)
         if not heard.any():
             return self._report_silence(t)
 
@@ -152,7 +152,7 @@ class Room:
             self._problem = None
             self._presence.start_listening(block.start_s, closely=self._last_known == "occupied")
             self._baseline.lose_sight(was_vacant=self._last_known == "vacant")
-        elif gap_s > SILENT_AFTER_S or self._reason == _SILENT:
+        elif gap_s > UNHEARD_AFTER_S or self._reason == _SILENT:
             self._presence.resume(block.end_s)
 
     def _look_for_motion(self, t: float) -> None:

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from stirwave.errors import UserError
+from stirwave.events import NO_GESTURE
 from stirwave.layout import Layout
 from stirwave.simulator.hands import GESTURES
 from stirwave.simulator.radio import Radio
 from stirwave.simulator.scenarios import DEMO_FACING_DEG, gesture_spot
 from stirwave.simulator.scene import Scene
 from stirwave.simulator.takes import write_logs, write_site
-from stirwave.storage.datasets import LABELS_FILE, NO_GESTURE
+from stirwave.storage.datasets import LABELS_FILE
 from stirwave.storage.labels import write_labels
 
 LOCATION_TAKE_S = 7.6  # a little over one image

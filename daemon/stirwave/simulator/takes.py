@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from stirwave.errors import UserError
-from stirwave.evaluation.gesture_events import TRUTH_FILE as GESTURES_FILE
+from stirwave.evaluation.gesture_events import GESTURES_FILE
 from stirwave.layout import Layout
 from stirwave.simulator.layouts import grid_links
 from stirwave.simulator.scenarios import DEMO_GESTURE_LINKS

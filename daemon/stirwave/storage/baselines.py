@@ -13,14 +13,16 @@ from stirwave.csi.block import BLOCK_S, Block
 from stirwave.csi.shape import NO_SHAPE, SHAPE_COUNT
 from stirwave.errors import UserError
 from stirwave.features.rows import ROW_VALUES, amplitude_rows
-from stirwave.layout import Layout, Name
+from stirwave.layout import Layout, Name, match_names
 from stirwave.schema import Schema, describe_problem
 from stirwave.sensing.baseline import MAX_MACHINE_DIRECTIONS, Ambient, Baseline
 from stirwave.sensing.baseline_taking import take_baseline
 from stirwave.sensing.history import MAX_STREAMS, join_views
 from stirwave.storage.atomic import atomic_write
+from stirwave.storage.datasets import Row
+from stirwave.storage.logs import first_records
 from stirwave.storage.playback import take_blocks
-from stirwave.storage.takes import Take
+from stirwave.storage.takes import Take, open_take
 
 VERSION = 1
 MAX_FILE_BYTES = 64 << 20
@@ -132,3 +134,41 @@ def baseline_from_take(take: Take, layout: Layout) -> Baseline:
         log.warning("something moves in %s; a baseline should be of the empty room", take.path)
     ambients = (replace(a, csi=packets.get((a.link, a.shape), a.csi)) for a in baseline.ambients)
     return replace(baseline, ambients=tuple(ambients))
+
+
+def open_baseline(path: Path, layout: Layout) -> Baseline:
+    """`path` is a take of the empty room, or a baseline that the daemon saved."""
+    if path.is_file() and path.suffix != ".dat" and not first_records(path):
+        return _renamed(load_baseline(path), layout, path)
+    return baseline_from_take(open_take(path), layout)
+
+
+def _renamed(baseline: Baseline, layout: Layout, path: Path) -> Baseline:
+    """With the layout's names for its links, which are matched as a take's logs are."""
+    saved = list(dict.fromkeys(ambient.link for ambient in baseline.ambients))
+    names = match_names(saved, layout.link_names)
+    if not names:
+        raise UserError(
+            f"{path} is a baseline of {', '.join(saved) or 'no link'},"
+            f" but the links are {', '.join(layout.link_names)}"
+        )
+    machines = baseline.machines.items()
+    return Baseline(
+        tuple(replace(a, link=names[a.link]) for a in baseline.ambients if a.link in names),
+        {(names[link], stream): found for (link, stream), found in machines if link in names},
+    )
+
+
+class Baselines:
+    """Reads each empty take once."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._read: dict[Path, Baseline] = {}
+
+    def of(self, row: Row) -> Baseline:
+        if row.baseline is None:
+            raise UserError("it has no baseline: add an empty take of its day, or a `baseline`")
+        if row.baseline not in self._read:
+            self._read[row.baseline] = open_baseline(row.baseline, self._layout)
+        return self._read[row.baseline]

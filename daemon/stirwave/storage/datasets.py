@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stirwave.errors import UserError
+from stirwave.events import NO_GESTURE
 from stirwave.layout import Layout
 from stirwave.storage.geometry import load_geometry
 from stirwave.storage.labels import read_labels
@@ -15,7 +16,6 @@ from stirwave.storage.takes import Take, open_take
 
 LABELS_FILE = "labels.csv"
 SITE_FILE = "site.toml"
-NO_GESTURE = "none"
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +31,10 @@ class Row:
 
     def open(self) -> Take:
         return open_take(self.path)
+
+    def blame(self, error: Exception) -> str:
+        """The error's line, naming this take once."""
+        return str(error) if str(self.path) in str(error) else f"{self.path}: {error}"
 
 
 @dataclass(frozen=True)

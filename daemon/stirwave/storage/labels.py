@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from stirwave.errors import UserError
+from stirwave.events import NO_GESTURE
 from stirwave.storage.atomic import atomic_write
 from stirwave.storage.text import read_text
 
@@ -86,6 +87,6 @@ def _unify_spellings(rows: list[dict[str, str]]) -> None:
             row[column] = re.sub(r"[^\S\n]+", " ", row[column])
         spellings = Counter(row[column] for row in rows).most_common()
         usual = {spelling.casefold(): spelling for spelling, _ in reversed(spellings)}
-        usual.update({word: word for word in ("none", "test", "train")})
+        usual.update({word: word for word in (NO_GESTURE, "test", "train")})
         for row in rows:
             row[column] = usual[row[column].casefold()]

@@ -13,13 +13,12 @@ from stirwave.events import Event
 from stirwave.inference.binding import bind
 from stirwave.inference.model import Model
 from stirwave.layout import Layout, check_rate, match_names
-from stirwave.sensing.baseline import Baseline
 from stirwave.sensing.inputs import Command, Finish, Reload, Tick
 from stirwave.sensing.pipeline import Pipeline
 from stirwave.sensing.presence import PresenceSettings
 from stirwave.site.file import Site
-from stirwave.storage.baselines import baseline_from_bytes, baseline_from_take, load_baseline
-from stirwave.storage.logs import first_host_time_s, first_records
+from stirwave.storage.baselines import baseline_from_bytes, open_baseline
+from stirwave.storage.logs import first_host_time_s
 from stirwave.storage.playback import OnBytes, feed_take
 from stirwave.storage.recordings import feed_recording, starting_state
 from stirwave.storage.takes import Take, open_take, recording_parts
@@ -42,9 +41,8 @@ class Replay:
     def first_t(self) -> float:
         """The stream time of the first record."""
         if isinstance(self.source, Take):
-            logs = list(self.source.logs.values()) if self.source.has_host_times else []
-        else:
-            logs = [log for part in self.source for log in part.glob("*.dat")]
+            return self.source.first_t
+        logs = (log for part in self.source for log in part.glob("*.dat"))
         return min(filter(None, map(first_host_time_s, logs)), default=0.0)
 
     def steps(
@@ -119,13 +117,6 @@ def open_replay(
     return Replay(pipeline, source, follows_reloads=not (site or models))
 
 
-def open_baseline(path: Path, layout: Layout) -> Baseline:
-    """`path` is a take of the empty room, or a baseline that the daemon saved."""
-    if path.is_file() and path.suffix != ".dat" and not first_records(path):
-        return load_baseline(path)
-    return baseline_from_take(open_take(path), layout)
-
-
 def layout_from_models(take: Take, models: Sequence[Model]) -> Layout:
     """The take's links, with the places and the grid that its models know.
 
@@ -134,10 +125,7 @@ def layout_from_models(take: Take, models: Sequence[Model]) -> Layout:
     links = {link.name: link for link in take.layout().links}
     for model in models:
         trained = model.info.links
-        if len(trained) == len(take.logs) == 1:
-            names = {trained[0].name: next(iter(take.logs))}
-        else:
-            names = match_names([link.name for link in trained], list(take.logs))
+        names = match_names([link.name for link in trained], list(take.logs))
         if 2 * len(names) <= len(trained):
             continue  # too few to run on: binding names the difference
         for link in trained:

@@ -11,7 +11,14 @@ from pathlib import Path
 from stirwave.errors import UserError
 from stirwave.layout import MAX_LINKS, Layout, Link, match_names
 from stirwave.printable import printable
-from stirwave.storage.logs import TIMES_SUFFIX, first_records, has_host_times, log_stem, not_a_log
+from stirwave.storage.logs import (
+    TIMES_SUFFIX,
+    first_host_time_s,
+    first_records,
+    has_host_times,
+    log_stem,
+    not_a_log,
+)
 from stirwave.storage.text import natural_order
 
 JOURNAL_FILE = "journal.msgpack"
@@ -34,6 +41,12 @@ class Take:
         return all(has_host_times(path) for path in self.logs.values() if path.stat().st_size)
 
     @property
+    def first_t(self) -> float:
+        """The stream time of the first record."""
+        starts_s = map(first_host_time_s, self.logs.values() if self.has_host_times else ())
+        return min(filter(None, starts_s), default=0.0)
+
+    @property
     def size_bytes(self) -> int:
         return sum(path.stat().st_size for path in self.logs.values())
 
@@ -45,14 +58,12 @@ class Take:
                 digest.update(file.read(_FINGERPRINT_BYTES))
         return digest.hexdigest()[:12]
 
-    def layout(self, rate_hz: float | None = None) -> Layout:
+    def layout(self) -> Layout:
         """The take's links, with nothing known of their places."""
-        return Layout(links=tuple(Link(name=name, rate_hz=rate_hz) for name in self.logs))
+        return Layout(links=tuple(Link(name=name) for name in self.logs))
 
     def names_for(self, layout: Layout) -> dict[str, str]:
         """The take's name for each of the layout's links that it has a log of."""
-        if len(self.logs) == len(layout.links) == 1:
-            return {layout.links[0].name: next(iter(self.logs))}
         if matches := match_names(layout.link_names, list(self.logs)):
             return matches
         raise UserError(

@@ -10,7 +10,6 @@ import numpy as np
 from stirwave.cli.console import progress
 from stirwave.csi.block import Block
 from stirwave.errors import UserError
-from stirwave.evaluation.location import Baselines
 from stirwave.features.mltf import IMAGE_ROWS, MltfStream
 from stirwave.features.rows import ROW_S, amplitude_rows
 from stirwave.features.sway import SwayStream
@@ -19,6 +18,7 @@ from stirwave.sensing.health import LinkHealth
 from stirwave.sensing.location_evidence import Phases, with_phases
 from stirwave.sensing.presence import PresenceSettings
 from stirwave.sensing.room import Room
+from stirwave.storage.baselines import Baselines
 from stirwave.storage.datasets import Row
 from stirwave.storage.playback import take_blocks
 
@@ -51,8 +51,8 @@ def read_samples(
                     needs = f"{IMAGE_ROWS * ROW_S:g} s of packets, in a shape that its baseline has"
                     raise UserError(f"it gives no image, which needs {needs}")
                 samples += some
-            except UserError as error:
-                unreadable.append(f"{row.path}: {error}")
+            except (UserError, OSError) as error:
+                unreadable.append(row.blame(error))
             advance(1)
     return samples, unreadable
 
