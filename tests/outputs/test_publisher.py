@@ -1,3 +1,7 @@
+import asyncio
+import threading
+from socket import create_connection
+
 import pytest
 import zmq
 from zmq.utils.monitor import recv_monitor_message
@@ -5,8 +9,9 @@ from zmq.utils.monitor import recv_monitor_message
 from stirwave.errors import UserError
 from stirwave.events import parse_event
 from stirwave.outputs import publisher
+from stirwave.outputs.state import Board
 from tests.live import wait_for
-from tests.outputs.rig import Rig, clients, gesture, link, presence
+from tests.outputs.rig import Rig, clients, gesture, lab, link, presence, settings
 
 
 @pytest.fixture
@@ -118,3 +123,39 @@ def test_a_newcomer_is_served_while_others_leave(subscribe):
                     pass  # a departure at the wrong moment may repeat the state
                 assert message == ("gesture/live", gesture(t=step))
             leaving = arriving
+
+
+def subscribe_by_hand(address):
+    """A subscriber on a bare socket (ZMTP 3.0), which unlike libzmq's is gone once it is closed."""
+    peer = create_connection(("127.0.0.1", int(address.rpartition(":")[2])), timeout=60)
+    greeting = b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"NULL".ljust(52, b"\0")
+    ready = b"\x04\x19\x05READY\x0bSocket-Type\0\0\0\x03SUB"
+    heard = b""
+    for said, awaited in ((greeting, b"NULL"), (ready, b"READY"), (b"\0\x01\x01", b"occupied")):
+        peer.sendall(said)
+        while awaited not in heard:
+            heard += (more := peer.recv(4096))
+            assert more
+    return peer
+
+
+def test_subscribers_that_leave_during_the_last_events_do_not_hold_up_the_stop():
+    async def stop_as_they_leave():
+        board = Board(lab())
+        board.apply(presence("occupied"))
+        sink = publisher.Publisher(settings().publisher, None, board)
+        await sink.open()
+        joining = [asyncio.to_thread(subscribe_by_hand, sink.address) for _ in range(8)]
+        for peer in await asyncio.gather(*joining):
+            peer.close()
+        sink.send([presence("unknown")])
+        await sink.close()
+
+    def repeat():
+        for _ in range(30):
+            asyncio.run(stop_as_they_leave())
+        finished.set()
+
+    finished = threading.Event()
+    threading.Thread(target=repeat, daemon=True).start()
+    assert finished.wait(60)

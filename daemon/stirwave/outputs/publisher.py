@@ -35,7 +35,12 @@ class Publisher(Sink):
         self._peers: set[int] = set()  # descriptors of open connections
         self._tasks: list[asyncio.Task[None]] = []
         self._context = zmq.asyncio.Context()
+        # Connections take the value that held at bind. With the default, one that ends during
+        # the stop with events unsent is waited for without end.
+        self._context.setsockopt(zmq.LINGER, LINGER_MS)
         self._socket = self._context.socket(zmq.XPUB)
+        # Kept until the stop, because libzmq blocks when it reports to a closed monitor.
+        self._monitor = self._socket.get_monitor_socket(zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
 
     async def open(self) -> None:
         socket, settings = self._socket, self._settings
@@ -52,7 +57,6 @@ class Publisher(Sink):
             socket.set(zmq.CURVE_SECRETKEY, self._secret_key)
         gate = self._context.socket(zmq.REP)
         gate.bind("inproc://zeromq.zap.01")
-        monitor = socket.get_monitor_socket(zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
         try:
             socket.bind(f"tcp://{settings.bind_address()}")
         except zmq.ZMQError as error:
@@ -62,7 +66,7 @@ class Publisher(Sink):
             ) from None
         port = int(socket.get_string(zmq.LAST_ENDPOINT).rpartition(":")[2])
         self.address = f"tcp://{settings.address(port)}"
-        jobs = (self._count_peers(monitor), self._admit(gate), self._welcome())
+        jobs = (self._count_peers(), self._admit(gate), self._welcome())
         self._tasks = [asyncio.create_task(job) for job in jobs]
 
     def send(self, events: list[Event]) -> None:
@@ -77,16 +81,16 @@ class Publisher(Sink):
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         self._socket.disable_monitor()
-        self._context.destroy(linger=LINGER_MS)
+        self._context.destroy()
 
     def _send(self, event: Event, suffix: str) -> None:
         """Never waits: a publishing socket drops what a full subscriber cannot take."""
         frames = [f"{event.type}/{suffix}".encode(), event.model_dump_json().encode()]
         self._socket.send_multipart(frames, zmq.DONTWAIT)
 
-    async def _count_peers(self, monitor: zmq.asyncio.Socket) -> None:
+    async def _count_peers(self) -> None:
         while True:
-            change = parse_monitor_message(await monitor.recv_multipart())
+            change = parse_monitor_message(await self._monitor.recv_multipart())
             if change["event"] == zmq.EVENT_ACCEPTED:
                 self._peers.add(int(change["value"]))
             else:
