@@ -22,10 +22,10 @@ from stirwave.storage.models import load_model
 from stirwave.storage.playback import replay_take
 from stirwave.storage.takes import open_take
 from stirwave_collector.framing import split_records
+from stirwave_models.gesture.published_networks import ARCHITECTURES
 from stirwave_models.gesture.source import Source, open_labelled
 from stirwave_models.gesture.train import Recipe, Trained, train_gesture
 from stirwave_models.options import Run
-from stirwave_models.published_gesture import ARCHITECTURES
 
 FOLDER = WORK / "gestures"
 PARTS = ("test", "people", "published", "published-people", "sen")

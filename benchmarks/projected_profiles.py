@@ -11,7 +11,7 @@ from typing import Any
 
 from benchmarks.commands import SHARED, WORK, measure, report
 from stirwave.events import GestureEvent, parse_event
-from stirwave_models.published_gesture import ARCHITECTURES
+from stirwave_models.gesture.published_networks import ARCHITECTURES
 
 TARGETS = {"fold=1": 0.94, "location=5": 0.93, "room=2": 0.90, "orientation=3": 0.85}
 NETWORKS = ("default", *ARCHITECTURES)

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from stirwave.inference.metadata import ModelInfo, TrainingData
-from stirwave_models import published_gesture as published
 from stirwave_models.export import export_onnx
+from stirwave_models.gesture import published_networks as published
 
 
 def shapes(network):

@@ -21,12 +21,13 @@ FREQUENCIES_HZ = np.arange(-60, 61)
 BINS = len(FREQUENCIES_HZ)
 FRAME_RATE_HZ = 100
 WINDOW_RATE_HZ = 1000
+MIN_WINDOW, MAX_WINDOW = 15, 1000
 _HOP = SLOT_RATE_HZ // FRAME_RATE_HZ
 FRAMES_PER_BLOCK = SLOTS_PER_BLOCK // _HOP
 
 
 class DopplerSettings(Schema):
-    window: int = Field(125, ge=15, le=1000)  # in samples at 1000 a second
+    window: int = Field(125, ge=MIN_WINDOW, le=MAX_WINDOW)  # in samples at 1000 a second
     memory_s: float = Field(2.0, gt=0, le=60)  # time constant of the principal direction
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from stirwave.csi.align import SegmentEnd
 from stirwave.csi.block import Block
 from stirwave.errors import UserError
-from stirwave.events import Event, GestureEvent, ModelEvent
+from stirwave.events import NO_GESTURE, Event, GestureEvent, ModelEvent
 from stirwave.features.bands import BAND_FRAMES_PER_BLOCK
 from stirwave.features.bursts import find_burst, motion_level
 from stirwave.inference.binding import BoundModel
@@ -19,8 +19,6 @@ from stirwave.sensing.gestures_links import SETTLING_BLOCKS, LinkFitness
 from stirwave.sensing.spectra import Spectra
 from stirwave.sensing.spotting import FLUSH_FRAMES, Spot, StreamSpotter, label_chances
 from stirwave.sensing.spotting_clips import ClipSpotter, cut_clip, name_clip
-
-NO_GESTURE = "none"
 
 
 class GestureSpotter:

@@ -14,7 +14,7 @@ from stirwave.csi.align import SegmentEnd
 from stirwave.csi.block import Block
 from stirwave.csi.shape import NO_SHAPE
 from stirwave.evaluation.gesture_events import Truth
-from stirwave.storage.datasets import NO_GESTURE
+from stirwave.events import NO_GESTURE
 
 MARGIN_S = 1.0
 _LONGEST_S = 12.0  # of a piece of a take with no gesture

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stirwave.errors import UserError
+from stirwave.inference.sen import MAX_WINDOW, MIN_WINDOW
 from stirwave_models import options
 from stirwave_models.saving import check_output
 
@@ -66,7 +67,9 @@ def gesture(
     ] = None,
     window: Annotated[
         int | None,
-        typer.Option(min=31, max=1000, help="Use the DFS, with a window of this many ms."),
+        typer.Option(
+            min=MIN_WINDOW, max=MAX_WINDOW, help="Use the DFS, with a window of this many ms."
+        ),
     ] = None,
     drift: Annotated[
         bool, typer.Option(help="Let the default network see slow change as well as Doppler.")

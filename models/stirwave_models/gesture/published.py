@@ -13,7 +13,8 @@ from stirwave.errors import UserError
 from stirwave.features.doppler import FRAME_RATE_HZ
 from stirwave.inference.gesture import GestureSettings
 from stirwave.sensing.spotting_clips import MARGIN_S, cut_clip
-from stirwave_models import loop, published_gesture
+from stirwave_models import loop
+from stirwave_models.gesture import published_networks
 from stirwave_models.gesture.calibration import fit_temperature
 from stirwave_models.gesture.clips import Clip
 from stirwave_models.options import Run
@@ -53,12 +54,12 @@ def fit_published(
         raise UserError("--arch adversarial needs --domain COLUMN with two values or more")
     hold = round(FRAME_RATE_HZ / clips[0].frame_rate_hz)
     frames, links = _common_frames(clips, hold), clips[0].read(None).shape[1]
-    network = published_gesture.build(arch, links, frames, len(labels), len(domains))
+    network = published_networks.build(arch, links, frames, len(labels), len(domains))
     validation = validation[:: math.ceil(len(validation) / _SAMPLED) or 1]
     true = torch.tensor([labels.index(clip.label) for clip in validation])
 
     def batches(rng: np.random.Generator) -> Iterator[loop.Batch]:
-        for indices in loop.shuffled_batches(len(clips), published_gesture.BATCH, rng):
+        for indices in loop.shuffled_batches(len(clips), published_networks.BATCH, rng):
             chosen = [clips[index] for index in indices]
             yield (
                 np.stack([clip_input(clip, frames) for clip in chosen]),
@@ -73,12 +74,12 @@ def fit_published(
 
     history = loop.fit(
         network,
-        published_gesture.optimiser(network),
+        published_networks.optimiser(network),
         run,
         batches=batches,
-        steps_per_epoch=math.ceil(len(clips) / published_gesture.BATCH),
-        default_epochs=published_gesture.EPOCHS,
-        loss=partial(published_gesture.loss, network),
+        steps_per_epoch=math.ceil(len(clips) / published_networks.BATCH),
+        default_epochs=published_networks.EPOCHS,
+        loss=partial(published_networks.loss, network),
         validate=(lambda: cross_entropy(logits(run.device), true).item()) if validation else None,
         schedule=loop.constant,
     )

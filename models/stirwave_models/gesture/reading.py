@@ -12,13 +12,14 @@ from stirwave.csi.block import BLOCK_S, Block
 from stirwave.csi.shape import NO_SHAPE
 from stirwave.errors import UserError
 from stirwave.evaluation.gesture_events import Truth, first_record_s, read_truths, truth_path
+from stirwave.events import NO_GESTURE
 from stirwave.features.bands import BAND_RATE_HZ, bins_to_bands
 from stirwave.features.bursts import find_burst
 from stirwave.features.doppler import FRAME_RATE_HZ
 from stirwave.inference.gesture import GestureSettings
 from stirwave.layout import Layout
 from stirwave.sensing.gestures import read_take
-from stirwave.storage.datasets import NO_GESTURE, Row
+from stirwave.storage.datasets import Row
 from stirwave.storage.playback import take_blocks
 from stirwave_models.gesture.clips import Clip, Spool, cut_take, thinned
 from stirwave_models.gesture.source import SpectrumTake

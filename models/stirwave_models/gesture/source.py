@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from stirwave.errors import UserError
+from stirwave.events import NO_GESTURE
 from stirwave.inference.metadata import Origin
 from stirwave.layout import Link
 from stirwave.site.file import load_site
-from stirwave.storage.datasets import NO_GESTURE, Row, open_dataset
+from stirwave.storage.datasets import Row, open_dataset
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import numpy as np
 from stirwave.cli.console import progress
 from stirwave.errors import UserError
 from stirwave.evaluation.gestures import GestureScores, score_choices, score_rows
+from stirwave.events import NO_GESTURE
 from stirwave.features.doppler import FRAME_RATE_HZ, DopplerSettings
 from stirwave.inference.gesture import GestureSettings, embed_sen
 from stirwave.inference.metadata import ModelInfo, TrainingData
@@ -18,7 +19,7 @@ from stirwave.inference.sen import Sen
 from stirwave.layout import Layout
 from stirwave.sensing.gestures import classify_input
 from stirwave.simulator.streams import blocks
-from stirwave.storage.datasets import NO_GESTURE, Row
+from stirwave.storage.datasets import Row
 from stirwave.storage.text import natural_order
 from stirwave_models import loop
 from stirwave_models.export import export_onnx
