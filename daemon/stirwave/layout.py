@@ -13,10 +13,12 @@ from stirwave.schema import Schema
 MAX_LINKS = 256
 MAX_CELLS = 1024
 MAX_RATE_HZ = 10_000
+MAX_COORDINATE_M = 10_000
 SPEED_OF_LIGHT_M_S = 299_792_458
 
 Name = Annotated[str, Field(min_length=1, max_length=64, pattern=r"^[^\x00-\x1f\x7f]+$")]
-Point = Annotated[tuple[float, ...], Field(min_length=2, max_length=3)]
+Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M)]
+Point = Annotated[tuple[Coordinate, ...], Field(min_length=2, max_length=3)]
 
 
 class Link(Schema):
@@ -53,8 +55,8 @@ class Grid(Schema):
 
     columns: int = Field(ge=1)
     rows: int = Field(ge=1)
-    cell_size_m: float = Field(1.0, gt=0)
-    origin_m: tuple[float, float] = (0.0, 0.0)
+    cell_size_m: float = Field(1.0, ge=0.01, le=100)
+    origin_m: tuple[Coordinate, Coordinate] = (0.0, 0.0)
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:

@@ -10,8 +10,11 @@ class Schema(BaseModel):
 def describe_problem(error: ValidationError) -> str:
     """The first problem in one line, such as `links[2].rate_hz: Input should be ...`."""
     problem = error.errors(include_input=False)[0]
-    steps = (f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in problem["loc"])
+    steps = (f"[{key + 1}]" if isinstance(key, int) else f".{key:.80}" for key in problem["loc"])
     place = "".join(steps).lstrip(".")
-    unknown = problem["type"] == "extra_forbidden"
-    message = "unknown key" if unknown else problem["msg"].removeprefix("Value error, ")
+    message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "extra_forbidden":
+        message = "unknown key"
+    elif problem["type"] == "too_long":
+        message = f"there can be at most {problem['ctx']['max_length']}"
     return f"{place}: {message}" if place else message

@@ -43,7 +43,9 @@ def test_repeats_wrong_labels_and_strays_are_false():
 
 def test_a_truth_file_is_read_as_a_spreadsheet_saves_it(tmp_path):
     path = tmp_path / "gestures.csv"
-    path.write_bytes("\ufeffStart; End ;Gesture\r\n1,5;2;wave\r\n;;\r\n".encode())
+    path.write_bytes(
+        "\ufeffMonday, take 3\r\n\r\nStart; End ;Gesture\r\n1,5;2;wave\r\n;;\r\n".encode()
+    )
     assert read_truths(path, 100) == [Truth("wave", 101.5, 102)]
     for text in [
         "",

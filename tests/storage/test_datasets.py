@@ -62,6 +62,7 @@ def test_each_day_is_compared_with_its_first_empty_take(load, tmp_path):
         CLEAN.replace(",3,", ',"3.0",').replace("\n", ",,\n"),
         CLEAN + "\ufeff" + CLEAN,
         "Take, by Ana\n" + CLEAN,
+        CLEAN.replace(",", " | ").replace("\n", "\n--- | :-- | --- | ---\n", 1),
     ],
 )
 def test_labels_as_people_save_them_mean_the_same(load, text):
@@ -75,7 +76,7 @@ def test_labels_as_people_save_them_mean_the_same(load, text):
         (CLEAN.replace("2 4", "2-Apr"), "line 5: `cells` is '2-Apr'"),
         (CLEAN.replace("2 4", '"2 4'), "quotation mark is not closed"),
         (CLEAN + "day2/two,1,2,test\n", "line 7: day2/two is listed twice"),
-        (CLEAN.replace("take", "file"), "no header with a `take` column"),
+        (CLEAN.replace("take", "file"), "no header with the columns `take`"),
         (CLEAN.replace("split", "Day"), "two columns named 'day'"),
         ("take,gesture\nday2/two,\n", "line 2: `gesture` is empty"),
         ("take,gesture\n", "no rows"),

@@ -43,7 +43,8 @@ def run(app: typer.Typer, program: str) -> None:
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name=program, standalone_mode=False))
     except typer.TyperException as error:
-        _fail(program, f"{error.format_message()} See --help.")
+        cause = error.format_message()
+        _fail(program, f"{cause}{'' if cause.endswith(('.', '?')) else '.'} See --help.")
     except UserError as error:
         _fail(program, str(error))
     except OSError as error:

@@ -5,7 +5,6 @@ is a hit. Every other event is false: a repeat, a wrong label, or one where ther
 """
 
 import bisect
-import csv
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -19,12 +18,10 @@ from stirwave.evaluation.scoring import ratio
 from stirwave.events import NO_GESTURE, Event, GestureEvent
 from stirwave.layout import Layout
 from stirwave.storage.playback import take_blocks
+from stirwave.storage.tables import read_table
 from stirwave.storage.takes import Take
-from stirwave.storage.text import read_text
 
 GESTURES_FILE = "gestures.csv"
-_TRUTH_COLUMNS = ("gesture", "start", "end")
-_MAX_TRUTH_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -107,17 +104,13 @@ def first_record_s(take: Take, layout: Layout) -> float:
 
 def read_truths(path: Path, first_s: float) -> list[Truth]:
     """The file counts seconds from the take's first record, which is at stream time `first_s`."""
-    lines = [line for line in read_text(path, _MAX_TRUTH_BYTES).splitlines() if line.strip(",;\t ")]
-    separator = max(",;\t", key="".join(lines[:1]).count)
     truths = []
-    try:
-        header, *rows = csv.reader(lines or [""], delimiter=separator, skipinitialspace=True)
-        places = [[name.strip().lower() for name in header].index(c) for c in _TRUTH_COLUMNS]
-        for row in rows:
-            start, end = (float(row[place].replace(",", ".")) for place in places[1:])
-            if not -math.inf < start < end < math.inf:
-                raise UserError(f"{path} has a gesture from {start} to {end} s")
-            truths.append(Truth(row[places[0]].strip(), first_s + start, first_s + end))
-    except (ValueError, IndexError, csv.Error):
-        raise UserError(f"{path} needs the columns gesture, start and end, in seconds") from None
+    for line, row in read_table(path, [("gesture",), ("start",), ("end",)]):
+        try:
+            start, end = (float(row[column].replace(",", ".")) for column in ("start", "end"))
+        except ValueError:
+            raise UserError(f"{path}, line {line}: `start` and `end` must be seconds") from None
+        if not -math.inf < start < end < math.inf:
+            raise UserError(f"{path}, line {line}: a gesture cannot last from {start} to {end} s")
+        truths.append(Truth(row["gesture"], first_s + start, first_s + end))
     return truths

@@ -1,5 +1,6 @@
 """Reads and checks a site file."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from stirwave.storage.text import lower_keys, read_text
 SITE_VERSION = 1
 MAX_SITE_BYTES = 1 << 20
 MAX_MODELS = 32
+# tomllib's time and memory grow with the square of the number of a key's parts.
+_DEEP_KEY = re.compile(r"^[^#.\n]*(\.[^#.,\n]+){100}", re.MULTILINE)
 
 
 class ModelEntry(Schema):
@@ -66,10 +69,14 @@ class Site(Layout):
 def load_site(path: str | Path) -> Site:
     """A site with no `name` takes its file's stem or, for `site.toml`, its folder's name."""
     path = Path(path)
+    text = read_text(path, MAX_SITE_BYTES)
     try:
-        tables: dict[str, Any] = tomllib.loads(read_text(path, MAX_SITE_BYTES))
-        tables = lower_keys(tables, keep_inside="zones")
-    except (ValueError, RecursionError) as error:
+        if _DEEP_KEY.search(text):
+            raise RecursionError
+        tables: dict[str, Any] = lower_keys(tomllib.loads(text), keep_inside="zones")
+    except RecursionError:
+        raise UserError(f"{path} is not a valid site file: it is nested too deeply") from None
+    except ValueError as error:
         raise UserError(f"{path} is not a valid site file: {error}") from None
     version = tables.get("version")
     if isinstance(version, int) and version > SITE_VERSION:

@@ -25,7 +25,8 @@ from stirwave.storage.playback import take_blocks
 from stirwave.storage.takes import Take, open_take
 
 VERSION = 1
-MAX_FILE_BYTES = 64 << 20
+MAX_FILE_BYTES = 32 << 20  # 256 links with 30 shapes each
+SESSION_S = 6 * 3600
 TAKE_LIMIT_S = 120  # more adds nothing, and memory must not grow with the take
 
 _ROW = Field(min_length=ROW_VALUES, max_length=ROW_VALUES)
@@ -78,8 +79,8 @@ class _StoredMachine(Schema):
 
 class _StoredBaseline(Schema):
     version: int = Field(ge=1)
-    ambients: list[_StoredAmbient]
-    machines: list[_StoredMachine]
+    ambients: list[_StoredAmbient] = Field(fail_fast=True)
+    machines: list[_StoredMachine] = Field(fail_fast=True)
 
 
 def baseline_to_bytes(baseline: Baseline) -> bytes:
@@ -115,7 +116,7 @@ def load_baseline(path: Path) -> Baseline:
     except OSError as error:
         raise UserError(f"cannot read the baseline {path}: {error.strerror}") from error
     if len(data) > MAX_FILE_BYTES:
-        raise UserError(f"the baseline {path} is over the limit of {MAX_FILE_BYTES >> 20} MiB")
+        raise UserError(f"the baseline {path} is over the limit of {MAX_FILE_BYTES >> 20} MB")
     return baseline_from_bytes(data, f"the baseline {path}")
 
 
@@ -138,9 +139,21 @@ def baseline_from_take(take: Take, layout: Layout) -> Baseline:
 
 def open_baseline(path: Path, layout: Layout) -> Baseline:
     """`path` is a take of the empty room, or a baseline that the daemon saved."""
-    if path.is_file() and path.suffix != ".dat" and not first_records(path):
+    if _is_saved(path):
         return _renamed(load_baseline(path), layout, path)
     return baseline_from_take(open_take(path), layout)
+
+
+def may_be_outdated(path: Path, t: float) -> bool:
+    """Whether the baseline at `path` is a saved one or, by host times, far from stream time `t`."""
+    if _is_saved(path):
+        return True
+    taken_t = open_take(path).first_t
+    return bool(t and taken_t) and abs(t - taken_t) > SESSION_S
+
+
+def _is_saved(path: Path) -> bool:
+    return path.is_file() and path.suffix != ".dat" and not first_records(path)
 
 
 def _renamed(baseline: Baseline, layout: Layout, path: Path) -> Baseline:
