@@ -64,6 +64,7 @@ OTHERS = {
     "no Intel 5300": ({"a.dat": FAR_BYTES}, "stirwave inspect a.dat"),
     "1024 MB": ({"m.onnx": FAR_BYTES}, "stirwave replay a.dat --model m.onnx"),
     "32 MB": ({"b.json": FAR_BYTES}, "stirwave replay a.dat --baseline b.json"),
+    "3,000,000 values": ({"b.json": "0," * 16_000_000}, "stirwave replay a.dat --baseline b.json"),
     "64 MB": ({"labels.csv": FAR_BYTES}, "stirwave inspect ."),
     "500,000 lines": ({"labels.csv": LABELS + "a,1\n" * 5_000_000}, "stirwave inspect ."),
     "256 columns": ({"labels.csv": "a," * 50_000 + LABELS}, "stirwave inspect ."),

@@ -26,6 +26,7 @@ from stirwave.storage.takes import Take, open_take
 
 VERSION = 1
 MAX_FILE_BYTES = 32 << 20  # 256 links with 30 shapes each
+_MAX_VALUES = 3_000_000  # parsing takes far more memory for a value than its text does
 SESSION_S = 6 * 3600
 TAKE_LIMIT_S = 120  # more adds nothing, and memory must not grow with the take
 
@@ -94,6 +95,8 @@ def baseline_to_bytes(baseline: Baseline) -> bytes:
 
 
 def baseline_from_bytes(data: bytes, source: str = "the baseline") -> Baseline:
+    if data.count(b",") > _MAX_VALUES:
+        raise UserError(f"{source} is over the limit of {_MAX_VALUES:,} values")
     try:
         version = _Versioned.model_validate_json(data).version
         if version > VERSION:
