@@ -1,5 +1,6 @@
 import pytest
 
+from stirwave import Reading, read_log, replay
 from stirwave.csi.align import Batch
 from stirwave.errors import UserError
 from stirwave.inference.binding import bind
@@ -9,12 +10,15 @@ from stirwave.sensing.inputs import Tick
 from stirwave.sensing.pipeline import Pipeline
 from stirwave.simulator import Furniture, Radio, Scene, grid_links, inputs, run
 from stirwave.simulator.takes import write_logs
+from stirwave.site.text import layout_text
 from stirwave.storage.baselines import open_baseline
+from stirwave.storage.logs import pack_times, times_path
 from stirwave.storage.models import load_model
 
 ZONES = {"desk": (8, 9), "door": (1,)}
 LAYOUT = grid_links(rate_hz=12.5).model_copy(update={"zones": ZONES})
 BUNDLED = "bundled:location-demo"
+ANOTHER_DAY = {"age_s": 86_400, "drift": 7}  # as much as a ray-traced lab drifts
 
 
 @pytest.fixture
@@ -158,11 +162,42 @@ def test_a_model_that_fails_is_suspended_and_tried_again(play, monkeypatch):
     assert [event.cells for event in locations] == [(8,)]
 
 
-def test_a_chair_moved_onto_a_link_is_not_a_person_for_good():
+def test_a_chair_moved_onto_a_link_is_nobody_once_it_has_stood_for_an_image():
     scene = Scene(LAYOUT, seed=1)
-    scene.add(Furniture((-1, 2)).move(30, (1.5, 3.0)))
-    events = run(scene, Pipeline(LAYOUT), 330, tick_s=5)
-    assert {event.cells for event in events if event.type == "location" and event.t > 320} == {()}
+    scene.add(Furniture((-1, 2), top_m=1.3).move(45, scene.cell_centre(8)))
+    events = [e for e in run(scene, Pipeline(LAYOUT), 270, tick_s=5) if e.t > 46]
+    locations = [event for event in events if event.type == "location" and event.t > 56]
+    assert {event.cells for event in locations} == {()}
+    assert "nothing stirs" in locations[0].reason and not locations[-1].reason
+    assert states([e for e in events if e.type == "zone"], "desk")[-2:] == ["unknown", "vacant"]
+
+
+@pytest.mark.parametrize("name", [None, BUNDLED])
+def test_an_empty_room_has_no_cells_against_a_baseline_of_another_day(play, name):
+    locations, _, zones = play(Scene(LAYOUT, **ANOTHER_DAY), 12, name and load_model(name))
+    assert {event.cells for event in locations} == {()} and "nothing stirs" in locations[0].reason
+    assert "occupied" not in {event.state for event in zones}
+
+
+def test_somebody_who_only_breathes_keeps_a_cell(play):
+    scene = Scene(LAYOUT, seed=3)
+    scene.add_person().place(scene.cell_centre(8)).stand(8).sit(60)
+    locations, _, _ = play(scene, 50)
+    assert all(event.cells for event in locations)
+
+
+@pytest.mark.parametrize(("day", "cells"), [({}, {(8,)}), (ANOTHER_DAY, set())])
+def test_a_baseline_of_another_day_must_fit_before_anybody_is_located(tmp_path, day, cells):
+    scene = Scene(LAYOUT, seed=3, **day)
+    scene.add_person().place(scene.cell_centre(8)).fidget(20)
+    for name, take, start_s in (("empty", Scene(LAYOUT), 1.8e9), ("take", scene, 1.8e9 + 86_400)):
+        for log in write_logs(take, tmp_path / name, 10):
+            times_path(log).write_bytes(pack_times(((read_log(log).t + start_s) * 1e6).astype(int)))
+    (tmp_path / "site.toml").write_text(layout_text(LAYOUT))
+    reading = Reading(site=tmp_path / "site.toml")
+    events = list(replay(tmp_path / "take", baseline=tmp_path / "empty", reading=reading))
+    assert {event.cells for event in events if event.type == "location"} == cells
+    assert ("out of date" in [e for e in events if e.type == "model"][-1].reason) == (not cells)
 
 
 def test_a_site_without_a_grid_is_silent_and_one_without_positions_says_why(play):

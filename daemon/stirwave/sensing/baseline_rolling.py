@@ -27,6 +27,8 @@ _MIN_ROWS = 4
 _KEPT = 1 - SURVEY_S / 60  # an ambient follows drift with a lag of a minute
 _REPLACE_CHANGE = CHANGE_FLOOR / 2
 _REPLACE_POWER_RATIO = 1.6
+# A day changes nearly every link by this many floors, and a person changes about three.
+_OUTDATED_CHANGE, _OUTDATED_SHARE = 1.5, 2 / 3
 _WITNESS_SURVEYS = 4
 _REGRET_SURVEYS = round(120 / SURVEY_S)
 _NEVER = -(1 << 40)
@@ -36,6 +38,7 @@ _NEVER = -(1 << 40)
 class Comparison:
     change: float = 0.0  # over 1, the room differs from an ambient that can be relied on
     in_doubt: bool = False  # it differs from one that cannot
+    is_outdated: bool = False  # most links differ widely from saved or old ambients
     agrees: bool = False  # there was an ambient to compare with, and none differs
 
 
@@ -145,9 +148,11 @@ class RollingBaseline:
         self._matched_at[places[compared & (change <= 1)]] = self._now
         witnessed = self._matched_at[places] >= self._vacant_at - _WITNESS_SURVEYS
         reliable = witnessed & self._confirmed[places]
+        outdated = ~witnessed & self._confirmed[places] & (change > _OUTDATED_CHANGE)
         return Comparison(
             change=float(change[reliable].max(initial=0)),
             in_doubt=bool(change[~reliable].max(initial=0) > 1),
+            is_outdated=bool(outdated.sum() > _OUTDATED_SHARE * compared.sum()),
             agrees=bool(compared.any() and change.max() <= 1),
         )
 

@@ -15,8 +15,8 @@ from stirwave.features.sway import SwayStream
 from stirwave.inference.binding import BoundModel
 from stirwave.inference.model import ModelError
 from stirwave.layout import Layout
-from stirwave.sensing.location_evidence import LocationSettings, Phases, with_phases
-from stirwave.sensing.location_methods import Classifier, Follower
+from stirwave.sensing.location_evidence import LocationSettings, Phases, is_lifeless, with_phases
+from stirwave.sensing.location_methods import Classifier, Fix, Follower
 from stirwave.sensing.room import Room
 from stirwave.sensing.zones import Zones
 
@@ -24,6 +24,7 @@ GEOMETRY = "geometry"  # the model's name in events, where there is no trained o
 _MAX_SKIPPED_IMAGES = 3
 _SILENT = "none of its links is delivering packets"
 _NO_BASELINE = "there is no baseline of the empty room yet"
+_LIFELESS = "links differ from the baseline, but nothing stirs"
 
 
 class Locator:
@@ -109,24 +110,32 @@ class Locator:
         except ModelError as error:
             self._method.forget()
             return self._suspend(t, str(error))
+        return [*self._report_state(t, None), *self._report_fix(fix, image, room, alive)]
 
-        cells = (np.flatnonzero(fix.occupied) + 1).tolist()
-        is_degraded = not image.usable.all()
-        reason = _degradation(self._link_names, image.usable, alive) if is_degraded else ""
-        covered = self._method.covered
+    def _report_fix(self, fix: Fix, image: Image, room: Room, alive: np.ndarray) -> list[Event]:
+        assert self._method is not None
+        t, is_degraded, covered = image.t, not image.usable.all(), self._method.covered
+        reasons = [_degradation(self._link_names, image.usable, alive)] if is_degraded else []
         is_unseen = ~covered[:, image.usable].any(1) & (covered.any() or is_degraded)
+        if fix.occupied.any() and room.state == "vacant":
+            fix = fix.without_people()
+        elif fix.occupied.any() and not room.shows_life(t) and is_lifeless(image):
+            # Only presence, which listens for longer, can call these cells vacant.
+            is_unseen |= fix.occupied
+            fix = fix.without_people()
+            reasons.append(_LIFELESS)
+        cells = (np.flatnonzero(fix.occupied) + 1).tolist()
         # A person whom no cell shows may be part of a provisional baseline.
         is_unseen |= not (cells or room.has_confirmed_baseline)
-        unseen = (np.flatnonzero(is_unseen) + 1).tolist()
         location = LocationEvent(
             t=t,
             cells=tuple(cells),
             count=len(cells),
             probabilities=tuple(fix.probabilities.astype(float).round(3).tolist()),
-            degraded=bool(reason),
-            reason=reason,
+            degraded=is_degraded,
+            reason="; ".join(reasons),
         )
-        return [*self._report_state(t, None), location, *self._zones.update(t, cells, unseen)]
+        return [location, *self._zones.update(t, cells, (np.flatnonzero(is_unseen) + 1).tolist())]
 
     def _phases(self, image: Image, room: Room) -> Phases:
         sway = self._sway.latest()

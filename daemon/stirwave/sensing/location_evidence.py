@@ -9,7 +9,7 @@ import numpy as np
 from stirwave.errors import UserError
 from stirwave.features.bearings import PHASE_FEATURES, AntennaArray, Bearings
 from stirwave.features.mltf import Image, MltfSettings
-from stirwave.features.rows import ROW_VALUES
+from stirwave.features.rows import ROW_S, ROW_VALUES
 from stirwave.features.shadows import (
     AMPLITUDE_FEATURES,
     COVERAGE_RANGE,
@@ -21,6 +21,7 @@ from stirwave.features.shadows import (
 from stirwave.features.sway import Sway, aligned
 from stirwave.inference.model import Model, ModelError
 from stirwave.layout import Grid, Link
+from stirwave.sensing.history import patterns, smooth_energy
 
 COUNTS = 6  # evidence is given for 0 to 5 people, and the last serves for more
 LINK_FEATURES = AMPLITUDE_FEATURES + PHASE_FEATURES + 1  # the last says whether phase is there
@@ -34,6 +35,9 @@ _LEVEL_SPREADS = np.array([[0.9, 0.45], *[[0.68, 0.45]] * (COUNTS - 1)], np.floa
 _LEVEL_RANGE = (-4.5, -0.9)
 _OUTLIER_DENSITY = 0.002
 _CLEAR_CHANGE = 0.21
+_LIVING_STIR = 0.004  # rms, as a share of the amplitude
+_STIR_ROWS = 6  # averaged, which lowers the noise and keeps the breathing
+_SLOWEST_BREATH_S = 6.0
 # Untrained, a blocked reflection is easily taken for one more person, so each must earn a place.
 _UNTRAINED_LOG_ODDS = -0.7
 # Bearings are less certain than their likelihood claims, and an empty cell's is not the mean.
@@ -156,6 +160,19 @@ def change_odds(amplitude: np.ndarray, earlier: np.ndarray, usable: np.ndarray) 
     """
     odds = (change(amplitude, earlier) / _CLEAR_CHANGE) ** 2.5
     return np.where(usable, odds.clip(0.03, 1), np.float32(1))
+
+
+def is_lifeless(image: Image) -> bool:
+    """Whether no link stirred as much as a sleeper's breathing stirs the best of them.
+
+    Such an image holds nobody, whatever its shadows say: they are furniture, or drift. A single
+    link proves nothing, because a body's echo can stir a clear link more than the one that it cuts.
+    """
+    rows = image.dynamics_db.shape[1]
+    if rows * ROW_S < _SLOWEST_BREATH_S:
+        return False
+    pattern = patterns(image.amplitude(rows // _STIR_ROWS, _STIR_ROWS)[:, image.usable])
+    return bool(smooth_energy(pattern - pattern.mean(0)).mean(0).max() < _LIVING_STIR**2)
 
 
 def _learned_coverage(model: Model, links: int, cells: int) -> np.ndarray:

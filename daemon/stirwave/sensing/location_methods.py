@@ -27,6 +27,9 @@ class Fix:
     probabilities: np.ndarray  # [cells]
     occupied: np.ndarray  # bool [cells]
 
+    def without_people(self) -> "Fix":
+        return Fix(np.zeros_like(self.probabilities), np.zeros_like(self.occupied))
+
 
 class Classifier:
     """CoMuTe as published: each image on its own, and a cell is occupied above one half."""

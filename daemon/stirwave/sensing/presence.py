@@ -99,6 +99,10 @@ class Presence:
     def is_moving_clearly(self, t: float) -> bool:
         return t - self._moved_clearly_s < MOTION_HOLD_S
 
+    def is_breathing(self, t: float) -> bool:
+        """Somebody breathed a moment ago, or did earlier and has not moved since."""
+        return t - self._breathed_s < _BREATH_PAUSE_S or self._is_lying_still()
+
     def decide(self, t: float, vacant_after_s: float) -> tuple[Occupancy, str]:
         state: Occupancy = "occupied"
         reason = self._reason_to_be_occupied(t, vacant_after_s)

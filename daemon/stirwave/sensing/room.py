@@ -67,13 +67,14 @@ class Room:
         self._sensed_s = -math.inf
         self._last_known: Occupancy = "unknown"
         self._problem: str | None = None  # why the room cannot be sensed
-        self._in_doubt = False
+        self._comparison = Comparison()
         self._start_history()
 
     @property
     def doubts_baseline(self) -> bool:
-        """The room differs from an ambient that may be out of date, and nothing shows a person."""
-        return self._in_doubt and self.state == "unknown"
+        """The room differs from ambients that may be out of date, more than people explain."""
+        comparison = self._comparison
+        return comparison.is_outdated or (comparison.in_doubt and self.state == "unknown")
 
     @property
     def has_confirmed_baseline(self) -> bool:
@@ -83,6 +84,9 @@ class Room:
     def score(self) -> float:
         """The strongest evidence of a person, where 1 is enough."""
         return round(self._presence.score, 3)
+
+    def shows_life(self, t: float) -> bool:
+        return self._presence.is_moving(t) or self._presence.is_breathing(t)
 
     def step(self, block: Block, rows: Rows, alive: np.ndarray) -> list[Event]:
         t = block.end_s
@@ -174,7 +178,7 @@ class Room:
 
         rows = history.last(SURVEY_ROWS)
         comparison = self._baseline.survey(amplitude[:, rows], shape[:, rows], sensitivity)
-        self._in_doubt = comparison.in_doubt
+        self._comparison = comparison
         if self._presence.see_change(t, comparison):
             self._baseline.disturb(clearly=True)
         breathing = Breathing()

@@ -17,7 +17,7 @@ from stirwave.sensing.inputs import Command, Finish, Reload, Tick
 from stirwave.sensing.pipeline import Pipeline
 from stirwave.sensing.presence import PresenceSettings
 from stirwave.site.file import Site
-from stirwave.storage.baselines import baseline_from_bytes, open_baseline
+from stirwave.storage.baselines import baseline_from_bytes, may_be_outdated, open_baseline
 from stirwave.storage.logs import first_host_time_s
 from stirwave.storage.playback import OnBytes, feed_take
 from stirwave.storage.recordings import feed_recording, starting_state
@@ -40,10 +40,7 @@ class Replay:
 
     def first_t(self) -> float:
         """The stream time of the first record."""
-        if isinstance(self.source, Take):
-            return self.source.first_t
-        logs = (log for part in self.source for log in part.glob("*.dat"))
-        return min(filter(None, map(first_host_time_s, logs)), default=0.0)
+        return _first_t(self.source)
 
     def steps(
         self,
@@ -112,7 +109,7 @@ def open_replay(
         bound,
         presence=setup.presence,
         baseline=open_baseline(baseline, layout) if baseline else saved,
-        trust_baseline=baseline is not None,
+        trust_baseline=baseline is not None and not may_be_outdated(baseline, _first_t(source)),
     )
     return Replay(pipeline, source, follows_reloads=not (site or models))
 
@@ -151,6 +148,13 @@ def with_offsets(take: Take, offsets_s: Mapping[str, float]) -> Take:
         earliest_s = min(offsets_s.get(name, 0) for name in take.logs)
         offsets_s = {name: offsets_s.get(name, 0) - earliest_s for name in take.logs}
     return replace(take, offsets_s=offsets_s)
+
+
+def _first_t(source: Take | list[Path]) -> float:
+    if isinstance(source, Take):
+        return source.first_t
+    logs = (log for part in source for log in part.glob("*.dat"))
+    return min(filter(None, map(first_host_time_s, logs)), default=0.0)
 
 
 def _pace(commands: Iterator[Command], speed: float, start_t: float) -> Iterator[Command]:

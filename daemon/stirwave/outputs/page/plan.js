@@ -136,7 +136,7 @@ function whereabouts({ location, site, models }) {
     const locator = models.find((model) => model.task === "location");
     return locator?.reason ? `No location: ${locator.reason}` : "No location yet";
   }
-  const { cells, count, degraded, reason } = location;
+  const { cells, count, reason } = location;
   const who = count === 1 ? "1 person in cell" : `${count} people in cells`;
-  return (count ? `${who} ${cells.join(", ")}` : "Nobody on the grid") + (degraded ? `, ${reason}` : "");
+  return (count ? `${who} ${cells.join(", ")}` : "Nobody on the grid") + (reason ? `, ${reason}` : "");
 }
