@@ -44,7 +44,7 @@ def score_simulations(names: list[str], seeds: int) -> bool:
             cpu_s = time.process_time() - started_s
             rows.append((make.__name__, setup, right, f"{hours:.1f}", round(wrong_s), round(cpu_s)))
             print(*rows[-1], *filter(None, mistakes), file=sys.stderr, flush=True)
-            passed &= not wrong_s or make in presence_scenes.KNOWN_LIMITS
+            passed &= not wrong_s or (make, setup) in presence_scenes.KNOWN_LIMITS
     print_table(["simulated", "set-up", "rooms right", "hours scored", "wrong s", "CPU s"], rows)
     return passed
 

@@ -173,4 +173,4 @@ TRIALS: tuple[Callable[[Scene], Trial], ...] = (
     starts_occupied,
     links_fall_silent,
 )
-KNOWN_LIMITS = (fan_sweeps,)  # measured, but not expected to pass in every room
+KNOWN_LIMITS = ((fan_sweeps, "one link"),)  # measured, but not expected to pass in every room

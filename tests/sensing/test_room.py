@@ -32,8 +32,9 @@ def test_simulated_trials(make, setup):
     assert trial.mistakes(trial.run()) == []
 
 
-def test_a_fan_that_aliases_to_the_pace_of_breathing_can_be_calibrated():
-    trial = scenes.fan_runs(scenes.new_scene("nine links", seed=2), 100)
+@pytest.mark.parametrize("fan", [scenes.fan_runs, scenes.fan_sweeps])
+def test_a_fan_that_stirs_at_the_pace_of_breathing_can_be_calibrated(fan):
+    trial = fan(scenes.new_scene("nine links", seed=2), 100)
     assert trial.mistakes(trial.run()) == []
 
 

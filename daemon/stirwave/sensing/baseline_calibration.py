@@ -11,6 +11,8 @@ from stirwave.sensing.history import HISTORY_S, SURVEY_S, History
 
 CALIBRATION_LIMIT_S = 120
 _DOUBT = 0.7  # to wait a little costs less than to take in a person
+# A fan's sweep gives some link a faint line for good. On one of several, a person gives a loud one.
+_DOUBT_BESIDE_MACHINE, _MANY_LINKS = 0.9, 4
 CALIBRATING = BaselineStatus("learning", 0, "calibrating: keep the room empty")
 
 
@@ -60,4 +62,6 @@ class Calibration:
             # A fan can alias to the pace of breathing, but unlike a person it soon wanders off it.
             self._breathing.forget()
         breathing = self._breathing.step(history, links, history.pattern[:, :0], sensitivity)
-        return breathing.score > _DOUBT or breathing.in_doubt
+        is_well_heard = with_machine and links.sum() >= _MANY_LINKS
+        doubt = _DOUBT_BESIDE_MACHINE if is_well_heard else _DOUBT
+        return breathing.score > doubt or breathing.in_doubt
