@@ -12,6 +12,7 @@ from stirwave.client import Client
 from stirwave.events import BaselineEvent
 from stirwave.ingest.requests import CalibrateRequest
 from stirwave.outputs import hub
+from stirwave.outputs.state import Board
 from stirwave.sensing.spectra import LatestSpectra
 from stirwave.simulator import Scene, demo_scene, single_link, write_take
 from tests.live import STIRWAVE, free_ports, wait_for
@@ -176,3 +177,13 @@ def test_a_page_with_a_token_asks_for_it(page, token_file):
                 page.keyboard.press("Enter")
             expect(page.locator("h1")).to_have_text(heading)
         expect(page.locator("#connection")).to_have_text("Live")
+
+
+def test_a_lost_daemon_leaves_no_vacant_zone_and_no_figure(page, monkeypatch):
+    monkeypatch.setattr(Board, "doubts", lambda *_: [])  # as if it were killed
+    with Rig() as rig:
+        rig.publish([presence("occupied"), zone("vacant"), location(6)])
+        page.goto(rig.url)
+        expect(page.locator("#zones li")).to_have_text("desk: vacant")
+    expect(page.locator("#zones li")).to_have_text("desk: unknown")
+    expect(page.locator("[data-person]")).to_have_count(0)

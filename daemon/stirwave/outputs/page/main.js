@@ -53,7 +53,7 @@ function draw() {
   setText("site-name", state.site.name);
   byId("simulated").hidden = !(state.site.simulated || state.status?.simulated);
   drawPresence(state, isStale);
-  drawPlan(state);
+  drawPlan(isStale ? { ...state, location: null, zones: [] } : state);
   drawSpectra(state);
   drawGestures(state);
   drawBaseline(state, isStale);
