@@ -75,6 +75,19 @@ def test_a_blocked_output_thread_costs_events_but_not_the_state_nor_the_pipeline
     assert state.links == (link("b", "silent"),)
 
 
+def test_an_output_that_is_stuck_shows_and_does_not_hold_up_the_stop(monkeypatch, caplog):
+    monkeypatch.setattr(hub, "STOP_S", 0.1)
+    release = threading.Event()
+    with Rig() as rig:
+        assert not rig.is_stuck
+        rig._loop.call_soon_threadsafe(release.wait)
+        monkeypatch.setattr(hub, "STALL_S", 0.1)
+        wait_for(lambda: rig.is_stuck)
+    assert "did not close" in caplog.text
+    release.set()
+    rig._thread.join()
+
+
 def test_a_stalled_daemon_reads_as_unknown_until_it_speaks_again(monkeypatch):
     with Rig() as rig:
         rig.publish([presence("vacant"), zone("vacant"), location()])

@@ -1,5 +1,6 @@
 import json
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ from tests.outputs.rig import (
     AWKWARD,
     Rig,
     bedroom,
+    clients,
     gesture,
     lab,
     link,
@@ -215,3 +217,19 @@ def test_tls_with_a_password_from_a_file(tmp_path, caplog):
         with Rig(mqtt={**table, "ca_file": cert}):
             home.wait_for("Calibrate", "available")
     assert "s3cret" not in caplog.text
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_the_bridge_outlives_an_error_in_pahos_thread(tmp_path):
+    """paho answers "wrong version" by connecting again, and does not expect that to fail."""
+    broker = Broker(tmp_path)
+    with Rig(mqtt={"port": broker.port}) as rig:
+        with socket.create_server(("127.0.0.1", broker.port)) as server:
+            connection, _ = server.accept()
+            thread = rig._sinks["mqtt"]._client._thread
+        with connection:
+            connection.recv(1024)
+            connection.sendall(b"\x20\x02\x00\x01")
+            thread.join()
+        with broker:
+            wait_for(lambda: clients(rig.url, "mqtt"))

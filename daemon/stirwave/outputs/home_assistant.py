@@ -55,10 +55,11 @@ class Topics:
         self.calibrate = f"{self.base}/calibrate"
         self.gesture = f"{self.base}/gesture"
         self.birth = f"{settings.discovery_prefix}/status"
-        self._prefix, self._node = settings.discovery_prefix, f"stirwave_{site_id}"
+        self.node = f"stirwave_{site_id}"
+        self._prefix = settings.discovery_prefix
 
     def config(self, component: str, key: str) -> str:
-        return f"{self._prefix}/{component}/{self._node}/{key}/config"
+        return f"{self._prefix}/{component}/{self.node}/{key}/config"
 
     def state(self, key: str) -> str:
         return f"{self.base}/{key}"

@@ -1,6 +1,7 @@
 """Runs every output on one thread, behind a bounded queue, so that none can slow the pipeline."""
 
 import asyncio
+import logging
 import threading
 import time
 from collections.abc import Callable, Coroutine, Sequence
@@ -21,9 +22,12 @@ from stirwave.site.outputs import OutputSettings
 BEAT_S = 1.0
 STALL_S = 10.0  # without a status for this long, the daemon's last word no longer counts
 RECOVERY_S = 2.5  # after a stall, the pipeline needs this long to notice what has changed
+STOP_S = 10.0
 MAX_QUEUED_EVENTS = 4096
 MAX_QUEUED_SPECTRA = 8
 _CLAIMS = ("presence", "zone")
+
+log = logging.getLogger(__name__)
 
 
 class Outputs:
@@ -69,6 +73,10 @@ class Outputs:
     def wants_spectra(self) -> bool:
         return self._feeds.wants_spectra
 
+    @property
+    def is_stuck(self) -> bool:
+        return time.monotonic() - self._beat_s > STALL_S
+
     def start(self) -> None:
         self._loop = asyncio.new_event_loop()
         self._thread.start()
@@ -77,7 +85,7 @@ class Outputs:
         except BaseException:
             self.stop()
             raise
-        self._heard_s = time.monotonic()
+        self._heard_s = self._beat_s = time.monotonic()
         self._loop.call_soon_threadsafe(self._beat)
 
     def publish(self, events: Sequence[Event]) -> None:
@@ -112,10 +120,16 @@ class Outputs:
         return self._submit(self._reload((settings, read_credentials(settings)), site))
 
     def stop(self) -> None:
-        if self._thread.is_alive():
-            self._submit(self._finish()).result()
-            self._loop.call_soon_threadsafe(self._loop.stop)
-            self._thread.join()
+        """Gives up on an output that is stuck, so that the daemon can still save and exit."""
+        if not self._thread.is_alive():
+            return
+        finishing = self._submit(self._finish())
+        finishing.add_done_callback(lambda _: self._loop.call_soon_threadsafe(self._loop.stop))
+        self._thread.join(STOP_S)
+        if finishing.done():
+            finishing.result()
+        else:
+            log.warning("the outputs did not close within %g s, and are left behind", STOP_S)
 
     def _submit(self, work: Coroutine[Any, Any, None]) -> Future[None]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -207,6 +221,7 @@ class Outputs:
 
     def _beat(self) -> None:
         self._loop.call_later(BEAT_S, self._beat)
+        self._beat_s = time.monotonic()
         self._catch_up()
         for sink in self._sinks.values():
             sink.beat()

@@ -54,7 +54,7 @@ class MqttBridge(Sink):
         self._diagnosed_s = self._repeated_s = 0.0
         self._complaints_s: dict[str, float] = {}
         self._disconnected = asyncio.Event()
-        self._client = Client(CallbackAPIVersion.VERSION2, client_id=self._topics.base)
+        self._client = Client(CallbackAPIVersion.VERSION2, client_id=self._topics.node)
         if settings.username:
             self._client.username_pw_set(settings.username, password)
         self.address = f"{settings.host}, port {settings.broker_port}"
@@ -83,6 +83,8 @@ class MqttBridge(Sink):
                 self._publish(self._topics.gesture, ha.gesture_payload(event))
 
     def beat(self) -> None:
+        # An error that paho does not catch ends its thread. While that runs, this does nothing.
+        self._client.loop_start()
         now_s = time.monotonic()
         if self._must_announce:
             self._announce()
