@@ -1,6 +1,5 @@
 """Writes a model file without losing anything that is already there."""
 
-import itertools
 import logging
 import math
 import os
@@ -48,9 +47,7 @@ def with_scores(model: Model, scores: dict[str, float]) -> Model:
 
 def save_model(model: Model, path: Path) -> None:
     """`path` holds a whole model at every moment, so a daemon may reload it at any time."""
-    if path.exists() and (old := path.read_bytes()) != model.content:
-        names = (path.with_suffix(f".old{number}.onnx") for number in itertools.count(1))
-        kept = next(name for name in names if not name.exists())
-        atomic.atomic_write(kept, old)
+    if path.exists() and path.read_bytes() != model.content:
+        kept = atomic.keep_copy(path)
         log.warning(f"{path} already existed; that model is kept as {kept}")
     atomic.atomic_write(path, model.content)

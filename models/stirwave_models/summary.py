@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rich.console import Console
@@ -25,14 +25,22 @@ class Summary:
 
 def summarise(
     labels: Sequence[str],
-    parts: Mapping[str, Iterable[str]],
+    parts: Mapping[str, Sequence[str | set[str]]],
     *,
     unreadable: Sequence[str] = (),
     thin: int = THIN_TAKES,
     noun: str = "class",
 ) -> Summary:
-    """Prints the summary to standard error. `parts` has every take's label, the training first."""
-    counters = {part: Counter(members) for part, members in parts.items()}
+    """Prints the summary to standard error.
+
+    `parts` has the training first, and in each part every take's label, or its set of labels.
+    """
+    counters = {
+        part: Counter(
+            label for take in takes for label in ([take] if isinstance(take, str) else take)
+        )
+        for part, takes in parts.items()
+    }
     counts = {part: {label: seen[label] for label in labels} for part, seen in counters.items()}
     training = next(iter(counts.values()))
     warnings = []
@@ -46,7 +54,7 @@ def summarise(
     table = Table(noun, *(Column(part, justify="right") for part in counts), box=None)
     for label in labels:
         table.add_row(Text(label), *(str(part[label]) for part in counts.values()))
-    table.add_row("all", *(str(sum(part.values())) for part in counts.values()), style="bold")
+    table.add_row("all takes", *(str(len(takes)) for takes in parts.values()), style="bold")
     Console(stderr=True).print(table)
     for line in unreadable:
         log.warning(f"skipped: {line}")

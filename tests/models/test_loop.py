@@ -151,6 +151,12 @@ def test_the_summary_warns_of_thin_and_absent_classes(capsys):
     assert capsys.readouterr().out == ""
 
 
+def test_the_summary_totals_takes_where_they_have_several_labels(capsys):
+    summary = summarise(["1", "2"], {"train": [{"1", "2"}, {"1"}, {"1", "2"}, set()]}, thin=1)
+    assert summary.counts["train"] == {"1": 3, "2": 2}
+    assert capsys.readouterr().err.split()[-3:] == ["all", "takes", "4"]
+
+
 def test_the_report_is_json_with_a_picture(tmp_path, capsys):
     network, history = fit_line(Run())
     model = with_scores(export_onnx(network, INFO, EXAMPLES, ["y"]), {"accuracy": 0.5})

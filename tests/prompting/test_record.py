@@ -74,7 +74,7 @@ def test_a_session_retries_redoes_stops_and_resumes(monkeypatch, tmp_path, capsy
     dataset = open_dataset(tmp_path)
     assert ([row.gesture for row in dataset], dataset.layout) == (["none", "clap"], LAYOUT)
     assert dataset.rows[1].open().logs["link1"].read_bytes() == b"".join(redone["link1"][0])
-    assert len(list(tmp_path.glob("*/*"))) == 2
+    assert (len(list(tmp_path.glob("*/*"))), dataset.origin) == (2, "recorded")
 
     same_day = DatasetWriter(tmp_path, LAYOUT, "2027-01-04", "Ana")
     assert remaining(plan, same_day.done("gesture")) == [CLAP]

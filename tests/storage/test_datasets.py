@@ -87,6 +87,25 @@ def test_ambiguous_labels_name_the_cause(load, text, cause):
         load(text)
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_spreadsheets_unicode_text_is_read(load, encoding):
+    unicode_text = "\ufeff" + CLEAN.replace(",", "\t").replace("\n", "\r\n")
+    assert meaning(load(unicode_text, encoding)) == meaning(load(CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "origin"),
+    [
+        ("Recorded", "recorded", "recorded"),
+        ("recorded", "", "imported"),
+        ("", "simulated", "simulated"),
+    ],
+)
+def test_takes_are_called_recorded_only_if_they_all_say_so(load, first, second, origin):
+    assert load(f"take,cells,origin\nday2/empty,,{first}\nday2/two,2,{second}\n").origin == origin
+    assert load(CLEAN).origin == "imported"
+
+
 def test_labels_in_another_encoding_say_how_to_save_them(load):
     with pytest.raises(UserError, match="save it as UTF-8"):
         load(CLEAN, "cp1252")

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from stirwave.errors import UserError
 from stirwave.inference.binding import misplacement
+from stirwave.inference.metadata import Origin
 from stirwave.ingest.capture import Captured
 from stirwave.layout import Layout
 from stirwave.prompting.plan import Prompt
 from stirwave.site.text import layout_text
-from stirwave.storage.atomic import atomic_write
+from stirwave.storage.atomic import atomic_write, keep_copy
 from stirwave.storage.datasets import LABELS_FILE, SITE_FILE, find_in, load_layout
 from stirwave.storage.journal import log_name
 from stirwave.storage.labels import labels_bytes, read_labels, write_labels
@@ -22,8 +23,10 @@ log = logging.getLogger(__name__)
 
 
 class DatasetWriter:
-    def __init__(self, folder: Path, layout: Layout, day: str, person: str) -> None:
-        self._folder, self._layout = folder, layout
+    def __init__(
+        self, folder: Path, layout: Layout, day: str, person: str, origin: Origin = "recorded"
+    ) -> None:
+        self._folder, self._layout, self._origin = folder, layout, origin
         self._session = {"person": person, "day": day}
         self._labels = find_in(folder, LABELS_FILE)
         self._last_take = ""
@@ -50,7 +53,7 @@ class DatasetWriter:
             self._stored_layout = self._layout
         self._last_take = take.relative_to(self._folder).as_posix()
         row = {"take": self._last_take, prompt.column: prompt.label, **self._session}
-        self._write([*self._read(), {**row, "activity": prompt.activity}])
+        self._write([*self._read(), {**row, "activity": prompt.activity, "origin": self._origin}])
         return take
 
     def replace_last(self, prompt: Prompt, captured: Captured) -> Path:
@@ -66,14 +69,8 @@ class DatasetWriter:
         return [row for _, row in read_labels(self._labels)] if self._labels.exists() else []
 
     def _write(self, rows: list[dict[str, str]]) -> None:
-        if self._labels.exists() and (own := self._labels.read_bytes()) != labels_bytes(
-            self._read()
-        ):
-            copies = (
-                self._labels.with_suffix(f".old{number}.csv") for number in itertools.count(1)
-            )
-            copy = next(path for path in copies if not path.exists())
-            atomic_write(copy, own)
+        if self._labels.exists() and self._labels.read_bytes() != labels_bytes(self._read()):
+            copy = keep_copy(self._labels)
             log.warning("%s is rewritten in plain form; yours is kept as %s", self._labels, copy)
         write_labels(self._labels, rows)
 

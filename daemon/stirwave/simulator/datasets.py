@@ -100,7 +100,7 @@ def write_dataset(
         if not rows:
             write_site(folder, example.scene.layout)
         write_logs(example.scene, folder / example.columns["take"], example.seconds)
-        rows.append(example.columns)
+        rows.append({**example.columns, "origin": "simulated"})
         if advance:
             advance(1)
     write_labels(folder / LABELS_FILE, rows)

@@ -1,5 +1,6 @@
 """Writes files so that a crash or a full disk leaves the old content whole."""
 
+import itertools
 import os
 import secrets
 from collections.abc import Iterable, Iterator
@@ -32,6 +33,14 @@ def atomic_open(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
 def atomic_write(path: Path, content: bytes, mode: int = 0o666) -> None:
     with atomic_open(path, mode) as file:
         file.write(content)
+
+
+def keep_copy(path: Path) -> Path:
+    """Copies a file that is about to be replaced to the first free `NAME.oldN.SUFFIX`."""
+    names = (path.with_suffix(f".old{number}{path.suffix}") for number in itertools.count(1))
+    copy = next(name for name in names if not name.exists())
+    atomic_write(copy, path.read_bytes())
+    return copy
 
 
 def check_output(path: Path, inputs: Iterable[Path] = (), force: bool = False) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from stirwave.errors import UserError
 from stirwave.events import NO_GESTURE
+from stirwave.inference.metadata import Origin
 from stirwave.layout import Layout
 from stirwave.storage.geometry import load_geometry
 from stirwave.storage.labels import read_labels
@@ -48,6 +49,14 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def origin(self) -> Origin:
+        """By the `origin` column. Takes that do not say that they are real are not called so."""
+        stated = {row.columns.get("origin", "").casefold() for row in self.rows}
+        if "simulated" in stated:
+            return "simulated"
+        return "recorded" if stated == {"recorded"} else "imported"
 
 
 def is_dataset(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """Reads the text files that people write by hand."""
 
+import codecs
 import re
 from pathlib import Path
 from typing import Any
@@ -19,9 +20,14 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
 
 
 def read_text(path: Path, max_bytes: int) -> str:
-    """With any line ends, and with or without a byte-order mark."""
+    """UTF-8, or the marked UTF-16 of spreadsheets and PowerShell, with any line ends.
+
+    A code page is never guessed, because the wrong one would spell another name without a word.
+    """
+    content = read_bytes(path, max_bytes)
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = read_bytes(path, max_bytes).decode("utf-8-sig")
+        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     return re.sub(r"\r+\n|\r", "\n", text)

@@ -97,6 +97,7 @@ def _columns(take: str, label: str, name: re.Match[str], date: str) -> dict[str,
     return {
         "take": take,
         "gesture": label,
+        "origin": "recorded",
         "person": name["person"],
         "user": name["user"],
         "date": date,

@@ -46,12 +46,19 @@ def open_labelled(
     rows = [row for row in dataset.rows if row.gesture]
     if not rows:
         raise UserError(f"{dataset.folder} has no takes with a `gesture` label")
-    wanted = {name.strip().casefold() for name in gestures or ["all"]}
-    if wanted != {"all"}:
-        present = {str(row.gesture).casefold() for row in rows}
-        if missing := sorted(wanted - present):
-            raise UserError(f"{path} has no {missing[0]!r}; it has {', '.join(sorted(present))}")
-        rows = [row for row in rows if str(row.gesture).casefold() in {*wanted, NO_GESTURE}]
+    wanted = wanted_gestures(path, rows, gestures) | {NO_GESTURE}
+    rows = [row for row in rows if str(row.gesture).casefold() in wanted]
     layout = load_site(site).layout if site else dataset.layout
     description = f"takes in {dataset.folder.resolve().name}"
-    return Source(rows, layout.links if layout else None, "recorded", description)
+    return Source(rows, layout.links if layout else None, dataset.origin, description)
+
+
+def wanted_gestures(path: Path, rows: Sequence[Row], gestures: Sequence[str] | None) -> set[str]:
+    """The labels that `--gestures` chooses, in lower case."""
+    present = {str(row.gesture).casefold() for row in rows}
+    wanted = {name.strip().casefold() for name in gestures or ["all"]}
+    if wanted == {"all"}:
+        return present
+    if missing := sorted(wanted - present):
+        raise UserError(f"{path} has no {missing[0]!r}; it has {', '.join(sorted(present))}")
+    return wanted

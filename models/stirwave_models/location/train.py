@@ -11,7 +11,6 @@ from stirwave.evaluation.location import score_rows
 from stirwave.evaluation.location_plots import draw_cell_errors, draw_f1_by_people
 from stirwave.inference.metadata import ModelInfo, TrainingData
 from stirwave.layout import Layout
-from stirwave.simulator.takes import is_simulation
 from stirwave.storage.datasets import Dataset, Row, open_dataset
 from stirwave.storage.splits import hold_out, set_aside
 from stirwave_models import loop
@@ -69,7 +68,7 @@ def train(
         rate_hz=min(filter(None, (link.rate_hz for link in links)), default=None),
         features=trained.settings.model_dump(),
         data=TrainingData(
-            origin="simulated" if is_simulated or is_simulation(dataset.folder) else "recorded",
+            origin="simulated" if is_simulated else dataset.origin,
             description=f"{len(read)} takes of {dataset.folder.resolve().name}",
             hold_out=split.hold_out,
             seen_takes=tuple(row.open().fingerprint() for row in read),
@@ -111,7 +110,7 @@ def _of_rows(samples: Sequence[Sample], rows: Sequence[Row]) -> list[Sample]:
 
 
 def _summarise(cell_count: int, *parts: Sequence[Row], unreadable: Sequence[str]) -> Summary:
-    visits = ([str(cell) for row in part for cell in row.cells or ()] for part in parts)
+    visits = ([set(map(str, row.cells or ())) for row in part] for part in parts)
     return summarise(
         [str(cell + 1) for cell in range(cell_count)],
         dict(zip(("train", "validation", "test"), visits, strict=True)),

@@ -59,7 +59,8 @@ def record(
         if not re.fullmatch(r"\w[^\x00-\x1f]{0,63}", name):
             raise UserError(f"{name!r} must start with a letter or digit, and have 64 at most")
     client = Client.for_site(site_file)
-    layout = client.state().site.layout
+    site = client.state().site
+    layout = site.layout
     if cells is None:
         plan = gesture_plan(names, repetitions or 10, day + person)
     elif layout.grid is None:
@@ -70,7 +71,9 @@ def record(
         numbers = _cell_numbers(cells, layout.grid.cell_count)
         plan = cell_plan(numbers, repetitions or 2, people, day + person)
 
-    writer = DatasetWriter(dataset, layout, day, person)
+    writer = DatasetWriter(
+        dataset, layout, day, person, "simulated" if site.simulated else "recorded"
+    )
     prompts = remaining(plan, writer.done(plan[0].column))
     seconds = seconds or (GESTURE_TAKE_S if cells is None else CELL_TAKE_S)
     pauses = bool(prompts) and (sys.stdin.isatty() if pause is None else pause)
