@@ -2,11 +2,16 @@
 
 import functools
 
+import numpy as np
 import pytest
+from onnx import TensorProto, helper
 
+from stirwave.inference.metadata import ModelInfo
+from stirwave.inference.model import ModelError
 from stirwave.simulator import Scene, grid_links
 from stirwave.simulator.scenarios import DEMO_FACING_DEG
 from stirwave.simulator.takes import demo_models
+from stirwave_models.saving import with_metadata
 from tests.faults import cases
 from tests.faults.cases import LENGTH_S
 from tests.faults.rig import Faults, play, serve, write_site
@@ -62,3 +67,16 @@ def test_a_model_that_returns_nan_is_suspended_until_it_stops(task, tmp_path):
     assert trace.states("presence", ARRIVES_S + 3, END_S) == {"occupied"}
     assert bool(trace.of_type("location", 7, 14)) == (task != "location")
     assert gestures(trace) == ["push-pull"]
+
+
+def test_a_model_that_returns_no_array_of_numbers_has_failed():
+    graph = helper.make_graph(
+        [helper.make_node("SequenceConstruct", ["x", "x"], ["y"])],
+        "pair",
+        [helper.make_tensor_value_info("x", TensorProto.FLOAT, [1])],
+        [helper.make_tensor_sequence_value_info("y", TensorProto.FLOAT, [1])],
+    )
+    proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
+    model = with_metadata(proto, ModelInfo(task="sen", arch="pair", data={"origin": "imported"}))
+    with pytest.raises(ModelError, match="other than arrays"):
+        model.run(np.zeros(1, np.float32))

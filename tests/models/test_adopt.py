@@ -133,3 +133,15 @@ def test_an_adopted_location_model_runs_on_a_sample(tmp_path, capsys):
     foreign(tmp_path / "in.onnx", [None, 90, 90, 9], [20], "Sigmoid")
     adopted(tmp_path, sample=tmp_path / "take")
     assert "images, the last with the cells" in capsys.readouterr().out
+
+
+def test_a_sample_of_one_image_runs_against_a_baseline(tmp_path, capsys):
+    scene = Scene(grid_links(rate_hz=12.5))
+    write_logs(scene, tmp_path / "empty", 4)
+    scene.add_person().place(scene.cell_centre(8))
+    write_logs(scene, tmp_path / "take", 7.4)
+    foreign(tmp_path / "in.onnx", [None, 90, 90, 9], [20], "Sigmoid")
+    with pytest.raises(UserError, match="needs --baseline"):
+        adopted(tmp_path, sample=tmp_path / "take")
+    adopted(tmp_path, sample=tmp_path / "take", baseline=tmp_path / "empty")
+    assert "1 images" in capsys.readouterr().out

@@ -31,7 +31,9 @@ class Model:
                 content, options, providers=["CPUExecutionProvider"]
             )
         except Exception as error:  # its exceptions share no narrower base
-            raise UserError(f"{name} is not a usable ONNX model: {_one_line(error)}") from None
+            raise UserError(
+                f"{name} is not a usable ONNX model: {runtime_message(error)}"
+            ) from None
         self._input_names = [node.name for node in self._session.get_inputs()]
         self.input_shapes = [node.shape for node in self._session.get_inputs()]
         self.info = parse_metadata(
@@ -50,7 +52,9 @@ class Model:
         try:
             outputs = self._session.run(None, dict(zip(self._input_names, inputs, strict=True)))
         except Exception as error:
-            raise ModelError(f"the model failed: {_one_line(error)}") from None
+            raise ModelError(f"the model failed: {runtime_message(error)}") from None
+        if not all(isinstance(each, np.ndarray) and each.dtype.kind in "biuf" for each in outputs):
+            raise ModelError("the model returned something other than arrays of numbers")
         if not all(np.isfinite(output).all() for output in outputs):
             raise ModelError("the model returned NaN or infinity")
         return outputs
@@ -72,5 +76,6 @@ def parse_metadata(text: str | None, name: str) -> ModelInfo:
         raise UserError(f"{name} has damaged metadata: {describe_problem(error)}") from None
 
 
-def _one_line(error: Exception) -> str:
+def runtime_message(error: Exception) -> str:
+    """ONNX Runtime's messages run over lines, and may hold whole graphs."""
     return " ".join(str(error).split())[:300]

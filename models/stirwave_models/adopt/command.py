@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from stirwave.cli.console import print_json
+from stirwave.cli.take_options import BaselineOption
 from stirwave.errors import UserError
 from stirwave_models.options import AsJson, Output
 from stirwave_models.saving import check_output, save_model
@@ -38,6 +39,7 @@ def adopt(
     sample: Annotated[
         Path | None, typer.Option(metavar="TAKE", help="Also run it on this take, as if live.")
     ] = None,
+    baseline: BaselineOption = None,
     as_json: AsJson = False,
 ) -> None:
     """Add stirwave's metadata to a model trained elsewhere."""
@@ -51,6 +53,8 @@ def adopt(
     from stirwave_models.adopt.graph import Foreign
 
     check_output(output, [model])
+    if baseline and not sample:
+        raise UserError("--baseline is for --sample")
     layout = None
     if site:
         layout = load_geometry(site) if site.suffix.lower() == ".json" else load_site(site).layout
@@ -61,7 +65,7 @@ def adopt(
     info = adopted.info
     own = Layout(links=info.links or (Link(name="link1"),), grid=info.grid)
     Pipeline(own, [bind(adopted, own)])  # refuses what the daemon would refuse
-    finding = _try_on(adopted, sample) if sample else None
+    finding = _try_on(adopted, sample, baseline) if sample else None
     save_model(adopted, output)
 
     if as_json:
@@ -81,26 +85,25 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def _try_on(model: "Model", path: Path) -> str:
+def _try_on(model: "Model", path: Path, baseline: Path | None) -> str:
     from stirwave.evaluation.gestures import require_running
     from stirwave.events import LocationEvent
     from stirwave.inference.binding import bind
     from stirwave.sensing.gestures import classify_clip
-    from stirwave.sensing.pipeline import Pipeline
-    from stirwave.storage.playback import replay_take, take_blocks
+    from stirwave.storage.playback import take_blocks
+    from stirwave.storage.replays import open_replay
     from stirwave.storage.takes import open_take
 
-    take = open_take(path)
-    layout = take.layout()
-    bound = bind(model, layout)
-    events = list(replay_take(take, Pipeline(layout, [bound])))
+    replay = open_replay(path, models=[model], baseline=baseline)
+    events = [event for step in replay.steps() for event in step]
     if model.info.task == "location":
         images = [event for event in events if isinstance(event, LocationEvent)]
         if not images:
-            raise UserError(f"{path} gives no image: it must start with some seconds of empty room")
+            raise UserError(f"{path} gives no image: it needs --baseline, or to start empty")
         return f"{len(images)} images, the last with the cells {list(images[-1].cells)}"
     require_running(events, events[0].t if events else 0)
     if model.info.task == "sen":
         return "it ran on every frame"
-    chances = classify_clip(bound, take_blocks(take))
+    layout = replay.pipeline.layout
+    chances = classify_clip(bind(model, layout), take_blocks(open_take(path), layout))
     return f"{model.info.labels[int(chances.argmax())]}, with probability {chances.max():.2f}"

@@ -10,6 +10,7 @@ import onnxruntime
 from onnx import TensorProto, helper
 
 from stirwave.errors import UserError
+from stirwave.inference.model import runtime_message
 from stirwave.storage.models import MAX_MODEL_BYTES
 from stirwave.storage.text import read_bytes
 from stirwave_models.adopt.axes import ORDERS, Axes, Size
@@ -38,7 +39,9 @@ class Foreign:
             del graph.value_info[:]  # they may hold the batch size of the export
             self._session = onnxruntime.InferenceSession(self.proto.SerializeToString(), options)
         except Exception as error:  # protobuf's, ONNX's and the runtime's share no narrower base
-            raise UserError(f"{path} is not a usable ONNX model: {_one_line(error)}") from None
+            raise UserError(
+                f"{path} is not a usable ONNX model: {runtime_message(error)}"
+            ) from None
         if len(inputs) != 1 or inputs[0].type.tensor_type.elem_type not in _FLOATS:
             names = ", ".join(value.name for value in inputs) or "none"
             raise UserError(f"{path} must have one input of real numbers; its inputs are {names}")
@@ -51,7 +54,7 @@ class Foreign:
         try:
             output = self._session.run(None, {self.input.name: values.astype(self._dtype)})[0]
         except Exception as error:
-            problem = f"fails on a sample of shape {list(values.shape)}: {_one_line(error)}"
+            problem = f"fails on a sample of shape {list(values.shape)}: {runtime_message(error)}"
             raise UserError(f"{self.name} {problem}") from None
         if not isinstance(output, np.ndarray) or output.dtype.kind != "f":
             raise UserError(f"the first output of {self.name} is not an array of real numbers")
@@ -122,7 +125,3 @@ class _Nodes:
 
     def reshape(self, value: str, shape: Sequence[int]) -> str:
         return self.add("Reshape", value, self.constant([-1, *shape], np.int64))
-
-
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split())[:200]
