@@ -96,7 +96,8 @@ def load(folder: Path, with_secret: bool = True) -> HostConfig:
     parser = configparser.ConfigParser(interpolation=None)
     try:
         parser.read_string(_read(path), path.name)
-        texts = dict(parser.items(_SECTION))
+        section = next((name for name in parser.sections() if name.lower() == _SECTION), _SECTION)
+        texts = {name: _as_meant(name, text) for name, text in parser.items(section)}
         version = texts.pop("version", str(VERSION))
         if version != str(VERSION):
             raise CollectorError(f"it has version {version}, and this release reads {VERSION}")
@@ -116,6 +117,15 @@ def installed_folder(parent: Path = HOST_FOLDERS) -> Path | None:
     if len(folders) == 1 and all(os.access(path, os.R_OK) for path in folders[0].iterdir()):
         return folders[0]
     return None
+
+
+def _as_meant(name: str, text: str) -> str:
+    """Without the quotation marks and the comment that the site file would allow."""
+    if quoted := re.fullmatch(r"""(["'])(.*?)\1\s*([#;].*)?""", text):
+        text = quoted[2]
+    elif name != "ssid":  # a network's name may hold anything
+        text = re.sub(r"\s+[#;].*", "", text)
+    return text.lower() if name == "mode" else text
 
 
 def _port_fits(text: str) -> bool:

@@ -20,6 +20,13 @@ def test_a_folder_as_a_windows_editor_saves_it(tmp_path):
     assert secret not in repr(loaded)
 
 
+def test_settings_may_be_written_as_in_the_site_file(tmp_path):
+    (tmp_path / "collector.ini").write_text(
+        '[Collector]\nchannel = 40 # five\nmode = Client\nssid = "my # net" # upstairs\n'
+    )
+    assert config.load(tmp_path) == HostConfig(channel=40, mode="client", ssid="my # net")
+
+
 @pytest.mark.parametrize(
     ("line", "told"),
     [
