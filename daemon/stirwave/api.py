@@ -10,6 +10,7 @@ from stirwave.csi.align import SegmentEnd
 from stirwave.csi.block import Block
 from stirwave.errors import UserError
 from stirwave.events import Event
+from stirwave.features.doppler import MAX_WINDOW, MIN_WINDOW
 from stirwave.inference.sen import Sen
 from stirwave.layout import Layout
 from stirwave.site.file import load_site
@@ -20,8 +21,6 @@ from stirwave.storage.replays import open_replay, with_offsets, with_rate
 from stirwave.storage.takes import open_take
 
 PathLike = str | Path
-
-MIN_WINDOW, MAX_WINDOW = 15, 1000
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Writes a new site: a commented site file, its keys, and a ready folder for each host."""
 
-import json
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from stirwave.errors import UserError
 from stirwave.layout import Layout, Link
 from stirwave.site.file import SITE_VERSION
 from stirwave.site.listen import host_and_port, is_loopback
+from stirwave.site.text import toml_table
 from stirwave.storage.atomic import atomic_write, check_output
 from stirwave_collector import config
 from stirwave_collector.errors import CollectorError
@@ -30,9 +30,7 @@ version = {version}
 address = "tcp://{address}"
 secret_key_file = "{daemon_key}"
 
-[listen.collector_keys]
-{keys}
-"""
+{keys}"""
 _GRID = """\
 # Cells are numbered from 1, row by row, from the corner at (0, 0) with x running fastest.
 [grid]
@@ -140,13 +138,9 @@ def _site_text(layout: Layout, host: str, port: int, keys: dict[str, str]) -> st
         version=SITE_VERSION,
         address=host_and_port(bound, port),
         daemon_key=_DAEMON_KEY,
-        keys=_assignments(keys),
+        keys=toml_table("[listen.collector_keys]", keys),
     )
     grid = [_GRID.format(**layout.grid.model_dump())] if layout.grid else []
-    links = [f"[[links]]\n{_assignments(x.model_dump(exclude_none=True))}\n" for x in layout.links]
+    links = [toml_table("[[links]]", x.model_dump(exclude_none=True)) for x in layout.links]
     tail = _TAIL.format(web_port=port + 1, publisher_port=port + 2, web_token=_WEB_TOKEN)
     return "\n".join([head, *grid, _LINKS + links[0], *links[1:], tail])
-
-
-def _assignments(values: dict[str, str]) -> str:
-    return "\n".join(f"{key} = {json.dumps(value)}" for key, value in values.items())

@@ -11,11 +11,15 @@ BUNDLED_FOLDER = Path(__file__).parents[1] / "bundled"
 MAX_MODEL_BYTES = 1 << 30
 
 
+def bundled_models() -> dict[str, Path]:
+    return {BUNDLED_PREFIX + each.stem: each for each in BUNDLED_FOLDER.glob("*.onnx")}
+
+
 def load_model(path: str | Path) -> Model:
     """`bundled:NAME` names a model that comes with stirwave."""
     file = Path(path)
     if str(path).startswith(BUNDLED_PREFIX):
-        bundled = {BUNDLED_PREFIX + each.stem: each for each in BUNDLED_FOLDER.glob("*.onnx")}
+        bundled = bundled_models()
         if str(path) not in bundled:
             raise UserError(f"there is no {path}; choose from {', '.join(sorted(bundled))}")
         file = bundled[str(path)]

@@ -60,7 +60,7 @@ def export(
             if what is What.DFS:
                 features = stirwave.dfs(path, window, reading)
             elif what is What.SEN:
-                features = stirwave.sen(path, model or f"bundled:sen-{window}", reading)
+                features = stirwave.sen(path, model or _bundled_sen(window), reading)
             else:
                 features = stirwave.mltf(path, baseline, reading)
         t, values, links = features.t, features.values, features.links
@@ -72,3 +72,14 @@ def export(
         print_json({"path": output, "what": what.value, "shape": values.shape, "links": links})
     else:
         print(f"{output}: {what.value} {list(values.shape)}")
+
+
+def _bundled_sen(window: int) -> str:
+    from stirwave.storage.models import bundled_models
+
+    if (name := f"bundled:sen-{window}") not in bundled_models():
+        raise UserError(
+            f"no bundled SEN has a window of {window}; "
+            f"train one with `stirwave-train sen --window {window}`, and give it as --model"
+        )
+    return name
