@@ -14,10 +14,10 @@ import functools
 import re
 import struct
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 CSI_CODE = 0xBB
 _FRAME_CODE = 0xC1
@@ -42,10 +42,14 @@ def _header_pattern(rx_antennas: int, tx_streams: int) -> bytes:
 
 _SHAPES = [(rx, tx) for rx in (3, 2, 1) for tx in (1, 2, 3)]
 _HEADER = re.compile(b"|".join(_header_pattern(*shape) for shape in _SHAPES), re.DOTALL)
+_FRAME = re.compile(rb"[\0-\x0f].\xc1", re.DOTALL)
+_SIZES = sorted({HEADER_BYTES + matrix_bytes(*shape) for shape in _SHAPES})
+_SIZE_OFFSETS = (0, 1, 2, 11, 12, 19, 20)  # the header bytes that the pattern checks
 
 
-def _record_pattern(more_may_come: bool = False) -> re.Pattern[bytes]:
-    next_record = rb"[\0-\2][\x11\x3d\x5d\x89\x99\xd5]\xbb|[\0-\x0f].\xc1"
+@functools.cache  # slow to compile, and a log of one shape never needs it
+def _record_pattern(more_may_come: bool) -> re.Pattern[bytes]:
+    next_record = rb"[\0-\2][\x11\x3d\x5d\x89\x99\xd5]\xbb|" + _FRAME.pattern
     sizes = {shape: 2 + matrix_bytes(*shape) for shape in _SHAPES}
     records = []
     for shape, size in sizes.items():
@@ -58,26 +62,73 @@ def _record_pattern(more_may_come: bool = False) -> re.Pattern[bytes]:
             if smaller < size
         )
         quick = b".{%d}(?=%s)%s" % (size, next_record, ends_no_other)
-        slow = b"(?:(?!%s).){%d}" % (_HEADER.pattern, size)
+        no_header = b"(?!%s)." % _HEADER.pattern
+        slow = b"(?<=%s)(?:%s){%d}" % (no_header, no_header, size)
         # Near the end of a piece nothing is certain yet, so the header takes all that is left.
         undecided = b"(?!.{%d}).*|" % (size + HEADER_BYTES) if more_may_come else b""
         records.append(b"%s(?:%s%s|%s)" % (_header_pattern(*shape), undecided, quick, slow))
     return re.compile(b"(%s)" % b"|".join(records), re.DOTALL)
 
 
-_RECORD = _record_pattern()
-_RECORD_SO_FAR = _record_pattern(more_may_come=True)
-_LONGEST_CSI_RECORD = HEADER_BYTES + matrix_bytes(3, 3)
-_SIZE_OFFSETS = (0, 1, 2, 11, 12, 19, 20)  # the header bytes that the pattern checks
+class Repeats(Sequence[bytes]):
+    """Records of one size at even steps in `data`, which an array can view without a copy."""
+
+    def __init__(self, data: bytes, starts: range, size: int) -> None:
+        self.data, self.starts, self.size = data, starts, size
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __iter__(self) -> Iterator[bytes]:
+        data, size = self.data, self.size
+        return iter([data[start : start + size] for start in self.starts])
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return Repeats(self.data, self.starts[index], self.size)
+        return self.data[self.starts[index] : self.starts[index] + self.size]
 
 
-@functools.lru_cache(maxsize=64)
-def _cutter(size: int, gap: int, count: int) -> struct.Struct:
-    return struct.Struct(f"{size}s{gap}x" * count)
+def _leading_repeats(data: bytes, is_last: bool) -> Repeats | None:
+    """The opening records that are spaced and shaped alike, as the record pattern would find them.
+
+    Most logs repeat one shape, or one frame and one shape. Comparing columns of bytes finds how
+    far that goes, at a fraction of the cost of a match a record.
+    """
+    if not (first := _HEADER.search(data)):
+        return None
+    start = first.start()
+    size = stride = _framed_size(data, start)
+    offsets = list(_SIZE_OFFSETS)
+    if _FRAME.match(data, start + size):
+        stride += _framed_size(data, start + size)
+        if stride < size + 3 or _HEADER.search(data, start + size, start + stride + 20):
+            return None
+        offsets += range(size, size + 3)
+    ends = []
+    for offset in offsets:
+        column = data[start + offset :: stride]
+        ends.append(len(column) - len(column.lstrip(column[:1])) + (offset >= size))
+    count = min(ends)
+    last = start + (count - 1) * stride
+    # A record is vouched for by the header after it, or by the end of the data.
+    count -= not is_last or last + size != len(data) or bool(_HEADER.search(data, last + 1))
+    for smaller in _SIZES[: _SIZES.index(size)]:
+        inner = start + size - smaller
+        codes = data[inner + 2 : start + count * stride : stride]
+        index = codes.find(CSI_CODE)
+        while index >= 0 and not _HEADER.match(data, inner + index * stride):
+            index = codes.find(CSI_CODE, index + 1)
+        count = count if index < 0 else index
+    return Repeats(data, range(start, start + count * stride, stride), size)
+
+
+def _framed_size(data: bytes, start: int = 0) -> int:
+    return 2 + (data[start] << 8 | data[start + 1])
 
 
 def _is_one_record(start: bytes, size: int) -> bool:
-    return size >= 3 and size == 2 + (start[0] << 8 | start[1]) and start[2] != CSI_CODE
+    return size >= 3 and size == _framed_size(start) and start[2] != CSI_CODE
 
 
 def _runs_into_a_frame(record: bytes, gap: bytes) -> bool:
@@ -107,63 +158,60 @@ class Framer:
 
     def feed(self, data: bytes) -> list[bytes]:
         """The records that `data` completes, but for the last, which what follows may discredit."""
-        records, rest = self._accept_repeats(self._pending + data)
-        *parts, tail = _RECORD_SO_FAR.split(rest)
-        held = parts.pop() if parts and len(tail) <= _LONGEST_RECORD else b""
-        records += self._accept(parts)
-        if len(tail) > _LONGEST_RECORD:
-            tail = self._shorten(tail)
-        self._pending = held + tail
-        return records
+        return list(self.split(data, is_last=False))
 
     def finish(self) -> list[bytes]:
-        """The last records. Bytes of a record that the log's end cut off are not damage."""
-        *parts, tail = _RECORD.split(self._pending)
-        self._pending = b""
-        records = self._accept(parts)
+        return list(self.split(b"", is_last=True))
+
+    def read(self, log: BinaryIO) -> Iterator[Sequence[bytes]]:
+        """All the records of a buffered file, in non-empty pieces of bounded size."""
+        is_last = False
+        while not is_last:
+            data = log.read(CHUNK_BYTES)
+            if records := self.split(data, is_last := len(data) < CHUNK_BYTES):
+                yield records
+
+    def split(self, data: bytes, is_last: bool) -> Sequence[bytes]:
+        data, self._pending = self._pending + data, b""
+        if CSI_CODE not in data:  # far quicker than a search, as through a file of zeros
+            self._keep(b"", data, is_last)
+            return []
+        records: list[bytes] = []
+        if repeats := _leading_repeats(data, is_last):
+            data = self._accept_repeats(repeats)
+            if len(data) < (1 if is_last else repeats.starts.step + _SIZE_OFFSETS[-1] + 1):
+                self._pending = data
+                return repeats
+            records += repeats
+        *parts, tail = _record_pattern(not is_last).split(data)
+        held = parts.pop() if parts and not is_last and len(tail) <= _LONGEST_RECORD else b""
+        records += self._accept(parts)
+        self._keep(held, tail, is_last)
+        return records
+
+    def _keep(self, held: bytes, tail: bytes, is_last: bool) -> None:
+        """At the log's end nothing is kept, and a record that the end cut off is not damage."""
+        if not is_last:
+            self._pending = held + (self._shorten(tail) if len(tail) > _LONGEST_RECORD else tail)
+            return
         rest = self._skip_other_records(tail)
         is_cut_off = len(rest) < 3 or (
-            rest[2] in {CSI_CODE, *DRIVER_CODES} and len(rest) < 2 + (rest[0] << 8 | rest[1])
+            rest[2] in {CSI_CODE, *DRIVER_CODES} and len(rest) < _framed_size(rest)
         )
         if is_cut_off and not self._inside_damage:
             self.cut_off_bytes = len(rest)
         else:
             self._count_damage(len(rest))
-        return records
 
-    def read(self, log: BinaryIO) -> Iterator[list[bytes]]:
-        """All the records of a buffered file, in non-empty lists of bounded size."""
-        while len(data := log.read(CHUNK_BYTES)) == CHUNK_BYTES:
-            if records := self.feed(data):
-                yield records
-        if records := self.feed(data) + self.finish():
-            yield records
-
-    def _accept_repeats(self, data: bytes) -> tuple[list[bytes], bytes]:
-        """The opening records that are spaced and shaped like the first two, and the bytes after.
-
-        Most logs repeat one shape, or one frame and one shape. Comparing columns of bytes finds
-        how far that goes, at a fraction of the cost of a match a record.
-        """
-        first = _RECORD_SO_FAR.search(data)
-        second = first and _RECORD_SO_FAR.search(data, first.end())
-        if not (first and second):
-            return [], data
-        (start, end), gap = first.span(), data[first.end() : second.start()]
-        if gap and not _is_one_record(gap[:3], len(gap)):
-            return [], data
-        stride = end - start + len(gap)
-        offsets = [*(start + offset for offset in _SIZE_OFFSETS), *range(end, end + len(gap[:3]))]
-        columns = (data[offset::stride] for offset in offsets)
-        count = min(len(column) - len(column.lstrip(column[:1])) for column in columns) - 1
-        if count == 0:
-            return [], data
-        self._accept([data[:start], b""])
-        self._offset += count * stride
-        if gap:
-            self.other_records[gap[2]] += count
-        records = _cutter(end - start, len(gap), count).unpack_from(data, start)
-        return list(records), data[start + count * stride :]
+    def _accept_repeats(self, repeats: Repeats) -> bytes:
+        """Counts what lies before and between them, and returns the bytes after."""
+        data, starts = repeats.data, repeats.starts
+        if starts.start or self._inside_damage:
+            self._accept([data[: starts.start], b""])
+        self._offset += starts.stop - starts.start
+        if starts.step > repeats.size:
+            self.other_records[_FRAME_CODE] += len(starts) - (starts.stop > len(data))
+        return data[starts.stop :]
 
     def _accept(self, parts: list[bytes]) -> list[bytes]:
         """`parts` alternates between what lies before a record, and the record."""
@@ -189,7 +237,7 @@ class Framer:
         """Counts the records at the start of `gap`, and returns the bytes after them."""
         position = 0
         while not self._inside_damage and position + 3 <= len(gap):
-            end = position + 2 + (gap[position] << 8 | gap[position + 1])
+            end = position + _framed_size(gap, position)
             code = gap[position + 2]
             # Any noise has a length and a code, so an unknown code must at least fill the gap.
             known = code in DRIVER_CODES or (code != CSI_CODE and end == len(gap))
@@ -205,8 +253,8 @@ class Framer:
         rest = self._skip_other_records(tail)
         if len(rest) <= _LONGEST_RECORD:
             return rest
-        self._count_damage(len(rest) - _LONGEST_CSI_RECORD)
-        return rest[-_LONGEST_CSI_RECORD:]
+        self._count_damage(len(rest) - _SIZES[-1])
+        return rest[-_SIZES[-1] :]
 
     def _count_damage(self, size: int) -> None:
         if self.first_damage_offset is None:
@@ -218,9 +266,5 @@ class Framer:
 
 
 def split_records(data: bytes) -> list[bytes]:
-    """The CSI records in bytes that hold whole records, such as one batch."""
-    records = _RECORD.findall(data)
-    if sum(map(len, records)) == len(data):
-        return records
-    framer = Framer()  # it also judges the records beside damage
-    return framer.feed(data) + framer.finish()
+    """The CSI records in bytes that hold whole records, such as a short log."""
+    return list(Framer().split(data, is_last=True))

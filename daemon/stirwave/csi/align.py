@@ -28,7 +28,7 @@ class Batch:
     """Consecutive framed CSI records of one link."""
 
     link: int
-    records: list[bytes]
+    records: Sequence[bytes]
     host_us: np.ndarray | None = None  # int64 [records], on a clock that all links share
     offset_us: int = 0  # added to the times of a log that was started by hand
 

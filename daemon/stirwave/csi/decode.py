@@ -15,8 +15,10 @@ from stirwave.csi.records import (
     headers,
     value_bits,
 )
-from stirwave.csi.shape import source_rows
+from stirwave.csi.shape import row_shifts
+from stirwave_collector.framing import HEADER_BYTES, matrix_bytes
 
+_SIZES = [rx_antennas << 2 | tx_streams for rx_antennas in (1, 2, 3) for tx_streams in (1, 2, 3)]
 _ASSUMED_NOISE_DBM = -92
 # The CSI Tool takes 4.5 dB for three streams, not 10 log10(3).
 _STREAM_FACTOR = np.array([0, 1, 2, 10**0.45])
@@ -36,12 +38,13 @@ def unpack(rows: np.ndarray) -> np.ndarray:
     """
     header = headers(rows)
     sizes = header["rx_antennas"] << 2 | header["tx_streams"]
-    streams = int(header["tx_streams"].max(initial=1))
+    size_bytes = sizes.tobytes()
+    present = [size for size in _SIZES if size in size_bytes]
+    streams = max((size & 3 for size in present), default=1)
     # One spare row of zeros at the end serves every absent antenna.
     raw = np.zeros((len(rows) * streams * ANTENNAS + 1, SUBCARRIERS), np.uint16)
     by_packet = raw[:-1].reshape(len(rows), streams, ANTENNAS, SUBCARRIERS)
-    present = np.flatnonzero(np.bincount(sizes)[1:]) + 1
-    for size in present.tolist():
+    for size in present:
         rx_antennas, tx_streams = divmod(size, 4)
         # Padding unpacks to zeros in any shape, so a single shape needs no selection.
         chosen = slice(None) if len(present) == 1 else np.flatnonzero(sizes == size)
@@ -49,8 +52,7 @@ def unpack(rows: np.ndarray) -> np.ndarray:
         places = itertools.product(range(rx_antennas), range(tx_streams))
         for (row, stream), value in zip(places, values, strict=False):
             by_packet[chosen, stream, row] = value
-    source = source_rows(header).repeat(streams, axis=0).ravel()
-    source += np.arange(0, len(raw) - 1, ANTENNAS).repeat(ANTENNAS)
+    source = row_shifts(header, streams).ravel() + np.arange(len(raw) - 1)
     ordered = raw.take(source, axis=0, mode="clip").reshape(by_packet.shape)
     return ordered.view(np.int8).astype(np.float32).view(np.complex64)
 
@@ -61,18 +63,22 @@ def _read_values(rows: np.ndarray, rx_antennas: int, tx_streams: int) -> Iterato
     Values start at any bit, so a 64-bit word read from the byte before holds three whole ones.
     """
     count, width = rows.shape
-    words_at = np.ndarray((width - 7, count), "<u8", rows, strides=(1, width))
-    first_bytes, shifts = _subcarrier_starts(rx_antennas, tx_streams)
-    for value in range(0, rx_antennas * tx_streams, 3):
-        words = words_at[first_bytes + 2 * value]
+    words_at = np.ndarray((width - 7, count), "<u8", np.ascontiguousarray(rows), strides=(1, width))
+    for first_bytes, shifts in _word_starts(rx_antennas, tx_streams):
+        words = words_at[first_bytes]
         words >>= shifts
         yield from words.view("<u2").reshape(SUBCARRIERS, count, 4).T[:3]
 
 
 @functools.cache
-def _subcarrier_starts(rx_antennas: int, tx_streams: int) -> tuple[np.ndarray, np.ndarray]:
-    first_bits = value_bits(rx_antennas, tx_streams)[0, 0]
-    return first_bits >> 3, (first_bits & 7).astype(np.uint64)[:, None]
+def _word_starts(rx_antennas: int, tx_streams: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each three values: each subcarrier's first byte, and the shift from there in bits."""
+    words = np.arange(0, rx_antennas * tx_streams, 3)[:, None]
+    bits = value_bits(rx_antennas, tx_streams)[0, 0] + 16 * words
+    # The last word starts early, so that it stays inside the record.
+    first_bytes = np.minimum(bits >> 3, HEADER_BYTES + matrix_bytes(rx_antennas, tx_streams) - 8)
+    shifts = (bits - 8 * first_bytes).astype(np.uint64)[..., None]
+    return list(zip(first_bytes, shifts, strict=True))
 
 
 def rss_mw(header: np.ndarray) -> np.ndarray:
@@ -85,7 +91,8 @@ def power_scale(csi: np.ndarray, rss: np.ndarray) -> np.ndarray:
     """Milliwatts per squared card unit, [packets]: it undoes the gain control. 0 where unknown."""
     values = csi.reshape(len(csi), math.prod(csi.shape[1:])).view(np.float32)
     power = np.vecdot(values, values)
-    return np.divide(rss * SUBCARRIERS, power, out=np.zeros(len(csi)), where=power > 0)
+    power[power == 0] = np.inf
+    return rss * SUBCARRIERS / power
 
 
 def snr_gain(csi: np.ndarray, header: np.ndarray) -> np.ndarray:

@@ -1,10 +1,11 @@
 """The layout of the CSI Tool's 0xBB record, shared by the decoder and the encoder."""
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 
-from stirwave_collector.framing import HEADER_BYTES
+from stirwave_collector.framing import HEADER_BYTES, Repeats
 
 ANTENNAS = 3
 SUBCARRIERS = 30
@@ -44,10 +45,12 @@ def value_bits(rx_antennas: int, tx_streams: int) -> np.ndarray:
     return 8 * HEADER_BYTES + subcarrier * subcarrier_bits + 3 + 16 * (row * tx_streams + stream)
 
 
-def stack_records(records: list[bytes]) -> np.ndarray:
-    """Framed records as the zero-padded rows of a uint8 array, [packets, bytes]."""
-    # The decoder reads 64-bit words, which may pass the record's end.
-    width = max(map(len, records), default=HEADER_BYTES) + 6
+def stack_records(records: Sequence[bytes]) -> np.ndarray:
+    """Framed records as zero-padded rows, uint8 [packets, bytes], which may be read-only."""
+    if isinstance(records, Repeats) and records:
+        shape, starts = (len(records), records.size), records.starts
+        return np.ndarray(shape, np.uint8, records.data, starts.start, (starts.step, 1))
+    width = max(map(len, records), default=HEADER_BYTES)
     return np.array(records, f"S{width}").view(np.uint8).reshape(len(records), width)
 
 

@@ -34,7 +34,7 @@ class Shape:
 
 
 def _antenna_tables() -> tuple[np.ndarray, np.ndarray]:
-    """By row count and permutation byte: each antenna's raw row, and the key's antenna bits."""
+    """By row count and permutation byte: the way to each raw row, and the key's antenna bits."""
     source_rows = np.full((ANTENNAS + 1, 64, ANTENNAS), ABSENT_ROW)
     key_bits = np.zeros((ANTENNAS + 1, 64), np.uint8)
     for rows, order in np.ndindex(key_bits.shape):
@@ -44,19 +44,20 @@ def _antenna_tables() -> tuple[np.ndarray, np.ndarray]:
             key_bits[rows, order] = 1 << _UNORDERED_SHIFT
         source_rows[rows, order, antennas] = range(rows)
         key_bits[rows, order] |= sum(1 << (_ANTENNA_SHIFT + antenna) for antenna in antennas)
-    return source_rows.reshape(-1, ANTENNAS), key_bits.ravel()
+    return source_rows.reshape(-1, ANTENNAS) - np.arange(ANTENNAS), key_bits.ravel()
 
 
-_SOURCE_ROWS, _KEY_BITS = _antenna_tables()
+_SHIFTS, _KEY_BITS = _antenna_tables()
+_ROW_SHIFTS = {streams: np.tile(_SHIFTS, streams) for streams in (1, 2, 3)}
 
 
 def _table_index(header: np.ndarray) -> np.ndarray:
     return header["rx_antennas"] << 6 | header["antenna_order"] & 63
 
 
-def source_rows(header: np.ndarray) -> np.ndarray:
-    """The raw row that holds each antenna, or ABSENT_ROW: [packets, antennas]."""
-    return _SOURCE_ROWS.take(_table_index(header), axis=0)
+def row_shifts(header: np.ndarray, streams: int) -> np.ndarray:
+    """From each antenna's place to its raw row, or to ABSENT_ROW: [packets, streams * 3]."""
+    return _ROW_SHIFTS[streams].take(_table_index(header), axis=0)
 
 
 def shape_keys(header: np.ndarray) -> np.ndarray:

@@ -34,13 +34,21 @@ class BandStream:
         samples = np.concatenate([widen(self._kept, echoes.samples), echoes.samples], 1)
         self._kept = samples[:, SLOTS_PER_BLOCK:]
         # A band and its mirror image share one cosine and one sine, which halves the products.
-        parts = (_transform() @ samples.view(np.float32)).view(np.complex64)
-        parts = parts.reshape(len(samples), 2, BAND_FRAMES_PER_BLOCK, BANDS // 2, -1)
-        cosines, sines = parts[:, 0], parts[:, 1] * np.complex64(1j)
-        bands = np.concatenate([(cosines + sines)[:, :, ::-1], cosines - sines], 2).view(np.float32)
-        return echoes.first_s + _CENTRES_S, np.vecdot(bands, bands) * heard_frames(echoes)[
-            ..., None
-        ]
+        parts = _transform() @ _windows(samples.view(np.float32))
+        cosines, sines = parts[:, :, : BANDS // 2], parts[:, :, BANDS // 2 :]
+        squares = np.vecdot(parts, parts)
+        both = squares[..., : BANDS // 2] + squares[..., BANDS // 2 :]
+        lean = 2 * np.vecdot(cosines.view(np.complex64), sines.view(np.complex64)).imag
+        power = np.concatenate([(both - lean)[..., ::-1], both + lean], 2)
+        # Rounding can take the weaker of a pair below zero.
+        return echoes.first_s + _CENTRES_S, np.abs(power) * heard_frames(echoes)[..., None]
+
+
+def _windows(samples: np.ndarray) -> np.ndarray:
+    """A view of [links, samples, columns] as [links, frames, taps, columns]."""
+    link, sample, column = samples.strides
+    shape = len(samples), BAND_FRAMES_PER_BLOCK, _TAPS, samples.shape[2]
+    return np.ndarray(shape, samples.dtype, samples, 0, (link, _HOP * sample, sample, column))
 
 
 def heard_frames(echoes: Echoes) -> np.ndarray:
@@ -61,14 +69,8 @@ def _pooling() -> np.ndarray:
 
 @functools.cache
 def _transform() -> np.ndarray:
-    """Windowed cosines, then sines, of the positive bands: [2 * frames * bands / 2, samples]."""
+    """Windowed cosines, then sines, of the positive bands: [bands, taps]."""
     window = np.hanning(_TAPS + 2)[1:-1]
     window /= window.sum() * np.sqrt(GROUPS)
     angles = 2 * np.pi * np.outer(CENTRES_HZ[BANDS // 2 :], np.arange(_TAPS)) / SLOT_RATE_HZ
-    matrix = np.zeros((2, BAND_FRAMES_PER_BLOCK, BANDS // 2, _KEPT + SLOTS_PER_BLOCK), np.float32)
-    for frame, first in enumerate(_STARTS):
-        matrix[:, frame, :, first : first + _TAPS] = (
-            window * np.cos(angles),
-            window * np.sin(angles),
-        )
-    return matrix.reshape(-1, matrix.shape[-1])
+    return (window * np.concatenate([np.cos(angles), np.sin(angles)])).astype(np.float32)

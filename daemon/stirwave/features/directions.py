@@ -21,12 +21,12 @@ from stirwave.csi.shape import NO_SHAPE
 
 SLOT_RATE_HZ = 200
 SLOTS_PER_BLOCK = round(BLOCK_S * SLOT_RATE_HZ)
-GROUPS = 10  # of neighbouring subcarriers
+GROUPS = SUBCARRIERS // 3  # of neighbouring subcarriers
 MAX_STREAMS = 3
 TINY = np.float32(1e-20)
 _HALVES = 2 * SLOTS_PER_BLOCK
-_GROUPING = np.kron(np.eye(GROUPS).repeat(SUBCARRIERS // GROUPS, 0), np.eye(2)).astype(np.float32)
-_UNDO_TURNS = np.array([1, -1j, -1, 1j], np.complex64)
+_UNDO_TURNS = np.array([1, -1j, -1, 1j], np.complex64)[:, None].repeat(GROUPS, 1)
+_TURNS_PER_RADIAN = np.float32(2 / np.pi)
 _SWITCH_RATIO = 2  # so that two shapes that alternate do not take turns
 _STRAYS_TO_SWITCH = 4
 _WEAK_REFERENCE = 0.1
@@ -67,8 +67,7 @@ class DirectionStream:
             restarted = self._choose_references(csi[:, 0, 0], heard, restarted)
 
         csi *= csi[self._each, :, 0, self._reference].conj()[:, :, None, None]
-        grouped = csi.view(np.float32).reshape(-1, 2 * SUBCARRIERS) @ _GROUPING
-        products = grouped.view(np.complex64).reshape(*csi.shape[:-1], GROUPS)
+        products = csi[..., ::3] + csi[..., 1::3] + csi[..., 2::3]
         self._undo_quarter_turns(products, heard)
 
         halves = halves[self._each[:, None], packets]
@@ -109,8 +108,8 @@ class DirectionStream:
         last = self._last[:, :, : self._streams]
         steps = np.vecdot(np.concatenate([last, products[:, :-1]], 1), products)
         if (np.abs(steps.imag) > steps.real).any():
-            turns = np.rint(np.angle(steps) * np.float32(2 / np.pi)).astype(int)
-            products *= _UNDO_TURNS[turns.cumsum(1) & 3][..., None]
+            turns = np.rint(np.arctan2(steps.imag, steps.real) * _TURNS_PER_RADIAN).astype(int)
+            products *= _UNDO_TURNS.take(turns.cumsum(1) & 3, axis=0)
         last[heard] = products[heard, -1:]
 
 

@@ -54,18 +54,19 @@ class EchoStream:
         self._directions = DirectionStream(links)
         self._vectors = np.zeros((len(links), _KEPT_SLOTS, 0, GROUPS), np.complex64)
         self._position = np.full((len(links), _KEPT_SLOTS), np.nan, np.float32)
-        self._state = np.zeros((len(links), HIGH_PASS_ORDER, 0), np.complex64)
+        self._state = np.zeros((len(links), HIGH_PASS_ORDER, 0), np.float32)
 
     def step(self, block: Block) -> Echoes:
         vectors, position = self._extend(self._directions.step(block))
         grid, heard = _interpolate(_level(vectors), position)
-        steps = _clip_jumps(grid[:, 1:] - grid[:, :-1]).view(np.complex64)
+        steps = _clip_jumps(grid[:, 1:] - grid[:, :-1])
         filtered = _high_pass_matrix() @ np.concatenate([steps, widen(self._state, steps)], 1)
         # A silent link's state would decay into subnormal numbers, which are slow.
-        self._state = filtered[:, SLOTS_PER_BLOCK:] + np.complex64(1e-12 + 1e-12j)
+        self._state = filtered[:, SLOTS_PER_BLOCK:] + np.float32(1e-12)
         first_s = block.start_s + (1 - LAG_SLOTS) / SLOT_RATE_HZ
-        channel = grid[:, 1:].view(np.complex64)
-        return Echoes(first_s, filtered[:, :SLOTS_PER_BLOCK], channel, steps, heard)
+        parts = filtered[:, :SLOTS_PER_BLOCK], grid[:, 1:], steps
+        samples, channel, steps = (each.view(np.complex64) for each in parts)
+        return Echoes(first_s, samples, channel, steps, heard)
 
     def _extend(self, new: Directions) -> tuple[np.ndarray, np.ndarray]:
         """The kept slots, then the new: vectors, and positions that are NaN if empty."""
@@ -113,11 +114,10 @@ def _level(vectors: np.ndarray) -> np.ndarray:
     """
     links, slots, values, _ = vectors.shape
     # Sums over a short axis are slow in NumPy, and these products do the same.
-    fold, unfold = _folding(values)
+    fold, square_fold, unfold = _folding(values)
     flat = vectors.reshape(links, slots, -1)
-    conjugate = flat.conj()
-    along = (conjugate * (_ALL_SLOTS @ flat)).view(np.float32) @ fold
-    power = ((conjugate * flat).view(np.float32) @ fold)[..., ::2]
+    along = (flat.conj() * (_ALL_SLOTS @ flat)).view(np.float32) @ fold
+    power = np.square(flat.view(np.float32)) @ square_fold
     size = np.abs(along.view(np.complex64))
     strength = _ALL_SLOTS @ size
     weight = strength / (strength + _FADE * strength.sum(2, keepdims=True) + TINY)
@@ -126,9 +126,9 @@ def _level(vectors: np.ndarray) -> np.ndarray:
 
 
 @functools.cache
-def _folding(values: int) -> tuple[np.ndarray, np.ndarray]:
+def _folding(values: int) -> tuple[np.ndarray, ...]:
     unfold = np.tile(np.eye(2 * GROUPS, dtype=np.float32), values)
-    return unfold.T.copy(), unfold
+    return unfold.T.copy(), (unfold[::2] + unfold[1::2]).T.copy(), unfold
 
 
 def _clip_jumps(steps: np.ndarray) -> np.ndarray:
@@ -158,4 +158,7 @@ def _high_pass_matrix() -> np.ndarray:
     for step in np.eye(count, count + order):
         state = poles[:, None] * state + step
         outputs.append(residues @ state)
-    return np.vstack([*outputs, state]).astype(np.complex64)
+    # The states come in conjugate pairs, so their sums and differences are real.
+    basis = np.eye(count + order, dtype=complex)
+    basis[count:, count:] = (1 + 1j) * np.eye(order) + (1 - 1j) * np.eye(order)[::-1]
+    return (basis @ np.vstack([*outputs, state]) @ np.linalg.inv(basis)).real.astype(np.float32)

@@ -16,6 +16,7 @@ from stirwave.features.doppler import BINS, DopplerSettings, DopplerStream
 from stirwave.features.drift import DriftStream
 from stirwave.features.echoes import Echoes, EchoStream
 from stirwave.inference.model import Model
+from stirwave.inference.sen import Sen, SenStream
 
 Links = tuple[int, ...]
 Frames = tuple[np.ndarray, np.ndarray]  # frame centres [frames], and values [links, frames, ...]
@@ -52,8 +53,6 @@ class DopplerCache:
         t, frames = self.doppler(links, settings)
         if sen is None:
             return t, np.abs(frames)
-        from stirwave.inference.sen import Sen, SenStream
-
         return t, self._once(
             (links, settings, sen.content),
             lambda: SenStream(Sen(sen), len(links)),

@@ -15,7 +15,7 @@ from stirwave.ingest.problems import Problems
 from stirwave.ingest.run import Run, missed_between
 from stirwave.layout import MAX_RATE_HZ, Link
 from stirwave_collector import wire
-from stirwave_collector.framing import split_records
+from stirwave_collector.framing import Framer
 
 # A record's stream time is a little before it was read, so ask for one from a little later.
 _SEND_MARGIN_US = 1500
@@ -160,14 +160,14 @@ class Intake:
 
     def _checked_records(
         self, host: Host, batch: wire.Batch, ledger: Ledger, last_us: int
-    ) -> list[bytes]:
+    ) -> Sequence[bytes]:
         allowed = ledger.allowance(len(batch), last_us)
         if allowed < len(batch):
             self._problems.report(
                 f"rate {host.name}",
                 f"{host.name} is over the limit of {MAX_RATE_HZ} packets/s; the excess is dropped",
             )
-        records = split_records(batch.records) if allowed else []
+        records = Framer().split(batch.records, is_last=True) if allowed else []
         if allowed and len(records) != len(batch):
             self._problems.report(f"damage {host.name}", f"dropped a damaged batch of {host.name}")
             return []

@@ -5,6 +5,7 @@ what its backlog dropped, and what it read past the last number is still with it
 """
 
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from stirwave.ingest.offset import ClockOffset, refine
@@ -100,7 +101,7 @@ class Run:
         read = self.heartbeat.read_by_sender.get(sender, 0)
         return max(0, read - self.streams[sender].next_index)
 
-    def mark(self, index: int, records: list[bytes], first_us: int, last_us: int) -> None:
+    def mark(self, index: int, records: Sequence[bytes], first_us: int, last_us: int) -> None:
         first, last = (_DRIVER_COUNTER.unpack_from(records[end])[0] for end in (0, -1))
         self.first = self.first or Mark(index, first, first_us)
         self.last = Mark(index + len(records) - 1, last, last_us)

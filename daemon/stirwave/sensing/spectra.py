@@ -11,6 +11,7 @@ from stirwave.features.doppler import DopplerSettings
 from stirwave.inference.binding import BoundModel
 from stirwave.inference.doppler_cache import DopplerCache
 from stirwave.inference.model import ModelError
+from stirwave.inference.sen import Sen
 from stirwave.layout import Layout
 
 MAX_WATCHED_LINKS = 16
@@ -46,7 +47,7 @@ class Spectra:
                 events += self._report(index, block.end_s, str(error))
                 continue
             events += self._report(index, block.end_s, "")
-            if self.latest is None:
+            if self.watched and self.latest is None:
                 raw = self.cache.magnitudes(bound.links, settings, None)[1]
                 self.latest = LatestSpectra(t, bound.links, raw, enhanced)
         if self.watched and self.latest is None and not skip_inference:
@@ -68,6 +69,4 @@ class Spectra:
 
 
 def _settings(bound: BoundModel) -> DopplerSettings:
-    from stirwave.inference.sen import Sen
-
     return DopplerSettings(window=Sen(bound.model).window)

@@ -1,7 +1,7 @@
 """Reads and writes the CSI Tool's logs, with host times in a `.datstp` file beside them."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
@@ -68,14 +68,14 @@ def not_a_log(path: Path) -> UserError:
     )
 
 
-def has_dead_clock(records: list[bytes]) -> bool:
+def has_dead_clock(records: Sequence[bytes]) -> bool:
     stamps = headers(stack_records(records[:_CLOCK_SAMPLE]))["timestamp_us"]
     return len(stamps) > 1 and bool((stamps == stamps[0]).all())
 
 
 def read_batches(
     path: Path, with_times: bool, framer: Framer | None = None
-) -> Iterator[tuple[list[bytes], np.ndarray | None]]:
+) -> Iterator[tuple[Sequence[bytes], np.ndarray | None]]:
     """A log's records and host times, in bounded pieces. With no `framer`, damage is logged."""
     logs_damage, framer = framer is None, framer or Framer()
     with ExitStack() as stack:
@@ -111,7 +111,7 @@ class _HostTimes:
         self._last_record: bytes | None = None
         file.seek(0)
 
-    def of(self, records: list[bytes], is_damaged: bool) -> np.ndarray:
+    def of(self, records: Sequence[bytes], is_damaged: bool) -> np.ndarray:
         stored_us = read_times(self._file, 0 if is_damaged else len(records))
         steps_us = np.full(len(records), -_STEP_BACK_US)
         steps_us[: len(stored_us)] = np.diff(stored_us, prepend=self._last_stored_us)
