@@ -8,6 +8,7 @@ def seeds() -> list[bytes]:
     small, large = make_records(3, antennas=1), make_records(2, streams=3)
     frame = other_record(0xC1, bytes(30))
     logs = [small + large, [frame, small[0], frame, small[1]], [small[0][:50], *small, b"junk"]]
+    logs += [make_records(5, antennas=2), [frame + record for record in small + small[:1]]]
     return [bytes([piece]) + b"".join(log) for log in logs for piece in (6, 200)]
 
 

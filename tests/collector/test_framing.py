@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stirwave_collector.framing import Framer
+from stirwave.csi.records import stack_records
+from stirwave_collector.framing import Framer, Repeats
 from tests.logs import make_records, other_record
 
 RECORDS = make_records(6) + make_records(3, streams=3) + make_records(3, streams=2, antennas=2)
@@ -35,7 +36,7 @@ def test_saved_netlink_padding_costs_no_record():
     assert framer.first_damage_offset == len(RECORDS[0])
 
 
-@pytest.mark.parametrize("kept", [1, 2, 3, 22, 23, 100, 200, 214])
+@pytest.mark.parametrize("kept", [1, 2, 3, 19, 20, 21, 22, 23, 100, 200, 214])
 def test_a_cut_off_record_is_left_out_at_the_end_and_at_a_join(kept):
     cut_short = b"".join(RECORDS[:3]) + RECORDS[3][:kept]
     records, framer = frame(cut_short)
@@ -47,6 +48,24 @@ def test_a_cut_off_record_is_left_out_at_the_end_and_at_a_join(kept):
 def test_a_cut_off_record_does_not_swallow_smaller_ones_that_fill_its_place():
     cut_off = RECORDS[6][: len(RECORDS[6]) - 2 * len(RECORDS[0])]
     assert frame(cut_off + b"".join(RECORDS))[0] == RECORDS
+
+
+@pytest.mark.parametrize("between", [b"", other_record(0xC1, bytes(30))])
+def test_a_cut_off_record_is_found_in_the_middle_of_a_run(between):
+    large, small = make_records(8, streams=2), RECORDS[0]
+    spoilt = [*large[:4], large[4][: -len(small)] + small, *large[5:]]
+    assert frame(between.join(spoilt))[0] == [*large[:4], small, *large[5:]]
+
+
+@pytest.mark.parametrize("between", [b"", other_record(0xC1, bytes(30))])
+@pytest.mark.parametrize("count", [1, 2, 3000])
+def test_a_log_of_one_shape_is_read_in_place(between, count):
+    records, framer = make_records(count), Framer()
+    pieces = list(framer.read(io.BytesIO(between + between.join(records))))
+    assert all(isinstance(piece, Repeats) for piece in pieces)
+    assert [bytes(row) for piece in pieces for row in stack_records(piece)] == records
+    assert framer.other_records.total() == (count if between else 0)
+    assert (framer.damaged_bytes, framer.cut_off_bytes) == (0, 0)
 
 
 @pytest.mark.parametrize("offset", [0, 1, 2, 11, 12, 19, 20])

@@ -121,6 +121,7 @@ def test_sen_and_gestures_share_one_front_end(model, monkeypatch):
     monkeypatch.setattr(EchoStream, "step", lambda *given: calls.append(1) or step(*given))
     spectra = Spectra(LAYOUT, [BoundModel(load_model("bundled:sen-125"), model.links)])
     spotter, alive = GestureSpotter(LAYOUT, model, spectra), np.ones(9, bool)
+    spectra.watched = True
     for block in visit()[0][:12]:
         spectra.step(block, alive, False)
         spotter.step(block, alive, False)
