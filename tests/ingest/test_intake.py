@@ -88,6 +88,21 @@ def test_a_killed_collector_is_replaced_at_once_and_its_losses_are_counted(daemo
     assert (counts.read, counts.dropped_in_transit, counts.lost_in_host) == (240, 30, 770)
 
 
+def test_what_a_host_of_two_senders_missed_between_its_runs_is_counted(daemon):
+    def send(peer, sender, first, age_s):
+        """The two senders' records alternate in the driver's count."""
+        records = b"".join(make_records(200, first)[::2])
+        peer.ask(peer.batch(100, sender, age_s, records=records))
+
+    with Peer(daemon.address, "shared", clock_us=10**9) as old:
+        send(old.greet(), "tx1", 0, age_s=1.001)
+        send(old, "aa:bb:cc:dd:ee:ff", 1, age_s=1)
+        old.ask(old.heartbeat(final=True))
+    with Peer(daemon.address, "shared", run=2) as new:
+        send(new.greet(), "tx1", 700, age_s=0)
+    assert status(daemon).links[2].counts.lost_in_host == 500
+
+
 def test_a_second_host_of_one_name_is_refused_on_both_ends(daemon, caplog):
     with Peer(daemon.address) as first, Peer(daemon.address, run=2) as second:
         assert isinstance(second.ask(second.heartbeat(probe=True)), wire.Ack)

@@ -150,7 +150,7 @@ class Intake:
             return
         self._push(Batch(link, records, host_us[: len(records)]))
 
-        run.mark(batch.first, records, int(host_us[0]), int(host_us[-1]))
+        run.mark(batch, records, int(host_us[0]), int(host_us[-1]))
         if host.earlier_run:
             host.earlier_lost += missed_between(host.earlier_run, run)
             host.earlier_run = None

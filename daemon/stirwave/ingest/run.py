@@ -42,7 +42,7 @@ class Stream:
 class Mark:
     """One record of a run."""
 
-    index: int
+    index: int  # among those of all senders
     driver_counter: int
     t_us: int
 
@@ -62,7 +62,7 @@ class Run:
 
     def __post_init__(self) -> None:
         self.id = self.heartbeat.run
-        self._stepped_us = 0
+        self._stepped_us = self._accounted = 0
         self._is_from_start = self.heartbeat.counters.acknowledged == 0
 
     def hear(self, heartbeat: wire.Heartbeat, now_us: int) -> None:
@@ -95,16 +95,22 @@ class Run:
         if self.held(batch.sender) == 0:  # drops from before this daemon leave no gap to see
             reported = self.heartbeat.dropped_by_sender.get(batch.sender, 0)
             stream.dropped = max(stream.dropped, reported)
+        self._accounted += stream.dropped - before + len(batch)
         return stream, stream.dropped - before
 
     def held(self, sender: str) -> int:
         read = self.heartbeat.read_by_sender.get(sender, 0)
         return max(0, read - self.streams[sender].next_index)
 
-    def mark(self, index: int, records: Sequence[bytes], first_us: int, last_us: int) -> None:
+    def mark(
+        self, batch: wire.Batch, records: Sequence[bytes], first_us: int, last_us: int
+    ) -> None:
+        """`records` open `batch`, which was admitted last. Senders' batches overlap in time."""
+        index = self._accounted - len(batch)
         first, last = (_DRIVER_COUNTER.unpack_from(records[end])[0] for end in (0, -1))
         self.first = self.first or Mark(index, first, first_us)
-        self.last = Mark(index + len(records) - 1, last, last_us)
+        if self.last is None or last_us >= self.last.t_us:
+            self.last = Mark(index + len(records) - 1, last, last_us)
 
 
 def missed_between(old: Run, new: Run) -> int:
@@ -113,7 +119,7 @@ def missed_between(old: Run, new: Run) -> int:
     The driver's counter wraps within a minute and starts again with the driver, so it is believed
     only where it roughly agrees with the old run's rate. All senders of a host share it.
     """
-    if not (old.first and old.last and new.first and len(old.streams) == len(new.streams) == 1):
+    if not (old.first and old.last and new.first):
         return 0
     rate = (old.last.index - old.first.index) / max(1, old.last.t_us - old.first.t_us)
     expected = rate * (new.first.t_us - old.last.t_us)
@@ -121,4 +127,5 @@ def missed_between(old: Run, new: Run) -> int:
     gap += _DRIVER_WRAP * max(0, round((expected - gap) / _DRIVER_WRAP))
     if gap > 1.5 * expected + 100:
         return 0
-    return max(0, gap - old.held(*old.streams) - new.first.index)
+    read_before = max(new.first.index, new.heartbeat.counters.dropped)
+    return max(0, gap - sum(map(old.held, old.streams)) - read_before)
