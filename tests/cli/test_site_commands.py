@@ -62,6 +62,7 @@ def test_init_stays_on_loopback_and_never_replaces_keys_unasked(tmp_path, run):
         ("tx_m = [0.5, 0.0]", "", "missing for link1"),
         ("tx_m = [0.5, 0.0]", "tx_m = [0.5, 4.0]", "in one place"),
         ("[1.5, ", "[0.5, ", "link1 and link2 have the same positions"),
+        ("rows = 4", "rows = 5", "no link crosses cell 21, 22, 23, 24, 25,"),
         ("[listen]", "[listen]\nauthenticate = false", "anybody on the network"),
     ],
 )

@@ -14,6 +14,7 @@ _STANDING_SPREAD = 0.12  # how far from its centre people stand, as a share of a
 _POINTS_PER_SIDE = 11
 # Even a body on the line is sometimes lost in fading, and one far from it blocks a reflection.
 COVERAGE_RANGE = (0.002, 0.98)
+COVERED = 0.3  # with less coverage than this, a link cannot vouch for a cell
 _LEVEL_PER_PATTERN = 30
 _TINY = np.float32(1e-12)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import zmq
 
 from stirwave.errors import UserError
+from stirwave.features.shadows import COVERED, coverage
 from stirwave.inference.binding import BoundModel
 from stirwave.ingest.host import hosts_of
 from stirwave.ingest.state import state_folder
@@ -103,6 +104,10 @@ def _public_key(secret: bytes, source: str) -> str:
 def _link_warnings(site: Site) -> Iterator[str]:
     if site.grid and (unplaced := [link.name for link in site.links if not link.is_placed]):
         yield f"location needs tx_m and rx_m, which are missing for {', '.join(unplaced)}"
+    if site.grid and any(link.is_placed for link in site.links):
+        is_crossed = (coverage(site.links, site.grid) > COVERED).any(1).tolist()
+        if cells := [str(cell) for cell, crossed in enumerate(is_crossed, 1) if not crossed]:
+            yield f"no link crosses cell {', '.join(cells)}, so a person there may be missed"
     places: dict[frozenset[object], str] = {}
     channels: dict[str, set[int]] = {}
     for link in site.links:

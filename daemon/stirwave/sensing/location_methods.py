@@ -7,7 +7,7 @@ import numpy as np
 
 from stirwave.features.mltf import Image
 from stirwave.features.rows import ROW_S, ROW_VALUES
-from stirwave.features.shadows import change, coverage
+from stirwave.features.shadows import COVERED, change, coverage
 from stirwave.inference.model import Model
 from stirwave.layout import Grid, Link
 from stirwave.sensing.location_evidence import Judge, Phases, change_odds, try_model
@@ -16,7 +16,6 @@ from stirwave.sensing.tracking import STRETCH_ROWS, STRETCHES, Tracker
 # Naming a cell raises the expected F1 when its probability is over half of the F1 to be had.
 _WORTH_NAMING = 0.36
 _POSSIBLE = 0.15
-_COVERED = 0.3
 _MOVED = 0.1  # a link's change. Quiet sway and breathing mostly stay below it
 _REST_S, _FOLLOW_S = 1.5, 2.5  # after the last move
 _REPEAT_WEIGHT = 0.5  # a second look at the same people meets the same multipath
@@ -38,7 +37,7 @@ class Classifier:
 
     def __init__(self, links: Sequence[Link], grid: Grid, model: Model, rows: int) -> None:
         self._model = model
-        self.covered = coverage(links, grid) > _COVERED
+        self.covered = coverage(links, grid) > COVERED
         blank = np.zeros((1, rows, ROW_VALUES, len(links)), np.float32)
         try_model(model, blank, [(1, grid.cell_count)])
 
@@ -65,7 +64,7 @@ class Follower:
         self._tracker = Tracker(grid, standing, walking)
         self._image_s = rows * ROW_S
         self.needs_phase = bool(self._judge.phase)
-        self.covered = standing > _COVERED
+        self.covered = standing > COVERED
         self.forget()
 
     def forget(self) -> None:
