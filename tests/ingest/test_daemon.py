@@ -1,5 +1,6 @@
 """The daemon's loop, on a clock that the tests turn."""
 
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -194,3 +195,13 @@ def test_a_capture_holds_exactly_its_stretch_of_every_link(tmp_path):
     records, host_us = captured["link1"]
     assert b"".join(records) == b"".join(sent[10:30]) and len(host_us) == len(records)
     assert captured["link2"][0] == []
+
+
+def test_a_reload_that_finds_the_worker_busy_is_refused_aloud(tmp_path, caplog):
+    with stage_for(tmp_path, grid_links(rate_hz=20, columns=1, rows=1)) as stage:
+        release = threading.Event()
+        stage.callback(release.set)
+        stage.daemon._worker.submit(release.wait)
+        for _ in range(6):
+            stage.daemon.reload()
+        wait_for(lambda: "still loading" in caplog.text)

@@ -152,7 +152,8 @@ class Daemon:
         self._pace.note_absence(now_us - tick_us, now_us)
         if now_us >= self._report_us:
             self._each_second()
-        self._notifier.progress()
+        if not self.outputs.is_stuck:  # or systemd's watchdog restarts the daemon
+            self._notifier.progress()
 
     def _push(self, batch: Batch) -> None:
         if next_close_us(self._aligner) is None or not self._has_heard:
@@ -270,7 +271,8 @@ class Daemon:
                 self._refuse_reload(error)
 
         self._notifier.reloading()
-        self._worker.submit(load)
+        if not self._worker.submit(load):
+            self._refuse_reload(UserError("earlier reloads are still loading; try again"))
 
     def _swap_site(self, site: Site, models: tuple[BoundModel, ...]) -> None:
         info = self._describe(site, models)
