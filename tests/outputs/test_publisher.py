@@ -1,4 +1,5 @@
 import asyncio
+import json
 import threading
 from socket import create_connection
 
@@ -61,6 +62,16 @@ def test_each_newcomer_gets_the_state_and_nobody_gets_it_twice(subscribe):
         assert receive(early) == receive(late) == ("gesture/live", gesture(t=4))
         for socket in (early, late, choosy):
             assert receive(socket) == ("presence/live", presence("vacant", t=5))
+
+
+def test_heartbeats_go_only_to_those_who_ask(subscribe):
+    with Rig() as rig:
+        plain = subscribe(rig)
+        receive(plain)
+        topic, payload = subscribe(rig, "heartbeat").recv_multipart()
+        assert (topic, json.loads(payload)["stalled"]) == (b"heartbeat/live", False)
+        rig.publish([gesture()])
+        assert receive(plain) == ("gesture/live", gesture())
 
 
 def test_events_published_just_before_the_stop_still_arrive(subscribe):

@@ -3,6 +3,8 @@
 A subscriber first gets the events that still hold, under `presence/state` and so on. A plain
 publisher could only repeat those to everybody, so this is an XPUB socket in manual mode: we enter
 each subscription ourselves, and subscribe the newcomer to the `/state` topics just while we send.
+
+ZeroMQ hides a lost connection, so a subscriber that asks for `heartbeat` gets one each second.
 """
 
 import asyncio
@@ -16,7 +18,7 @@ from zmq.utils.monitor import parse_monitor_message
 from stirwave.errors import UserError
 from stirwave.events import Event
 from stirwave.outputs.sink import Sink
-from stirwave.outputs.state import Board
+from stirwave.outputs.state import Board, Heartbeat
 from stirwave.site.outputs import MAX_CLIENTS, PublisherSettings
 
 MAX_BACKLOG_MESSAGES = 4096  # for each subscriber; above the state of the largest site
@@ -24,6 +26,7 @@ LINGER_MS = 200
 HANDSHAKE_MS = 5000  # a connection that is refused, or says nothing, is closed after this
 KEEPALIVE_S = 60  # frees the place of a subscriber whose host has vanished
 
+_HEARTBEAT = "heartbeat/live"
 _TYPES: list[str] = [kind.model_fields["type"].default for kind in get_args(Event)]
 
 
@@ -73,6 +76,10 @@ class Publisher(Sink):
         for event in events if self._peers else ():
             self._send(event, "live")
 
+    def beat(self) -> None:
+        if self._peers:
+            self._send(self._board.heartbeat(), "live")
+
     def count_clients(self) -> int:
         return len(self._peers)
 
@@ -83,7 +90,7 @@ class Publisher(Sink):
         self._socket.disable_monitor()
         self._context.destroy()
 
-    def _send(self, event: Event, suffix: str) -> None:
+    def _send(self, event: Event | Heartbeat, suffix: str) -> None:
         """Never waits: a publishing socket drops what a full subscriber cannot take."""
         frames = [f"{event.type}/{suffix}".encode(), event.model_dump_json().encode()]
         self._socket.send_multipart(frames, zmq.DONTWAIT)
@@ -129,6 +136,8 @@ class Publisher(Sink):
             [topic for kind in _TYPES if (topic := f"{kind}/{suffix}").startswith(prefix)]
             for suffix in ("live", "state")
         )
+        if prefix and _HEARTBEAT.startswith(prefix):  # "everything" means every event
+            live.append(_HEARTBEAT)
         for topic in live + state:
             self._socket.set_string(zmq.SUBSCRIBE, topic)
         for event in self._board.standing():
