@@ -17,6 +17,7 @@ from stirwave.evaluation.expectations import first_difference, read_events
 from stirwave.events import Event
 from stirwave.outputs.lines import format_event
 from stirwave.printable import printable
+from stirwave.storage.datasets import SITE_FILE
 from stirwave.storage.replays import Replay
 
 if TYPE_CHECKING:
@@ -84,11 +85,12 @@ def _events(replay: Replay, path: Path, showing: Showing, stretch: Stretch) -> I
 def _start_page(replay: Replay, path: Path, stack: ExitStack) -> "Outputs":
     from stirwave.outputs.hub import Outputs
     from stirwave.outputs.state import describe_site
+    from stirwave.simulator.takes import is_simulation
     from stirwave.site.outputs import OutputSettings, PublisherSettings, WebSettings
 
     settings = OutputSettings(web=WebSettings(port=0), publisher=PublisherSettings(enabled=False))
     models = replay.pipeline.models
-    is_simulated = (path / "truth.json").exists()
+    is_simulated = is_simulation(path)
     page = Outputs(settings, describe_site(path.name, replay.pipeline.layout, models, is_simulated))
     page.start()
     stack.callback(page.stop)
@@ -100,7 +102,7 @@ def _say_what_else_there_is(replay: Replay, path: Path) -> None:
     pipeline = replay.pipeline
     if pipeline.models or pipeline.layout.grid:
         return
-    site = path / "site.toml"
+    site = path / SITE_FILE
     log.info(
         "Presence only. For gestures or location, add %s.",
         f"--site {site}"

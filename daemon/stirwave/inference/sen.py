@@ -63,9 +63,6 @@ class SenStream:
         self._sen = sen
         self._peaks = np.zeros((link_count, sen.settings.scale_frames - 1), np.float32)
 
-    def reset(self) -> None:
-        self._peaks[:] = 0
-
     def step(self, frames: np.ndarray) -> np.ndarray:
         """complex64 [links, frames, 121] -> float32 magnitudes of the same shape."""
         count, span = frames.shape[1], self._sen.settings.scale_frames
