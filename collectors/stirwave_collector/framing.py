@@ -185,6 +185,8 @@ class Framer:
             records += repeats
         *parts, tail = _record_pattern(not is_last).split(data)
         held = parts.pop() if parts and not is_last and len(tail) <= _LONGEST_RECORD else b""
+        while parts and not held and _runs_into_a_frame(parts[-1], tail):
+            tail = parts.pop(-2) + parts.pop() + tail
         records += self._accept(parts)
         self._keep(held, tail, is_last)
         return records
