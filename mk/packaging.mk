@@ -1,6 +1,6 @@
 INSTALLS := build/installs
-# Any Python that is newer than the one in .venv, for `test-versions`.
-NEWEST_PYTHON ?= $(PYTHON)
+# The newest Python that ONNX Runtime has wheels for. Older ones hold NumPy and SciPy back.
+NEWEST_PYTHON ?= python3.14
 
 .PHONY: test-install test-versions test-lowest test-newest
 
@@ -27,6 +27,7 @@ test-lowest:
 	build/lowest/bin/pytest $(PYTEST_OPTIONS) $(ARGS)
 
 test-newest:
+	@$(NEWEST_PYTHON) -c '' || { echo "Install Python 3.14, or set NEWEST_PYTHON to one" >&2; exit 2; }
 	$(NEWEST_PYTHON) -m venv --clear build/newest
 	$(call install-torch,build/newest/bin)
 	build/newest/bin/pip install --quiet '.[train,plot,dev]'
