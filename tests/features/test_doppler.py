@@ -3,6 +3,7 @@ import pytest
 from scipy import signal
 
 from stirwave.csi.block import Block
+from stirwave.csi.encode import encode
 from stirwave.features import echoes
 from stirwave.features.bands import CENTRES_HZ, BandStream
 from stirwave.features.bursts import find_burst
@@ -26,8 +27,8 @@ def bands(blocks):
 
 
 def drift(blocks):
-    source, stream = EchoStream([0]), DriftStream([0])
-    return np.concatenate([stream.step(block, source.step(block))[0] for block in blocks])
+    source, stream = EchoStream([0]), DriftStream(1)
+    return np.concatenate([stream.step(source.step(block))[0] for block in blocks])
 
 
 @pytest.mark.parametrize("doppler_hz", [-17, 12])
@@ -114,6 +115,22 @@ def test_drift_gives_the_sign_of_slow_motion_and_nothing_of_a_still_room():
     assert SLOW_CENTRES_HZ[moving[:, :SLOW_BANDS].mean(0).argmax()] == -2
     still = drift(to_blocks(tone_records(None, rate_hz=100, streams=2, turns=True)))
     assert np.abs(still).max() < 0.05 * np.abs(moving).max()
+
+
+def test_the_pattern_follows_the_echos_direction_and_not_its_phase_or_the_cards_offsets():
+    t = np.arange(200) / 100
+
+    def pattern(direction, echo_phase, offsets_seed):
+        offsets = np.exp(2j * np.pi * np.random.default_rng(offsets_seed).random((2, 3, 1)))
+        steering = np.exp(1j * direction * np.arange(6)).reshape(2, 3, 1)
+        echo = np.exp(1j * (2 * np.pi * 3 * t + echo_phase))[:, None, None, None] * steering
+        csi = (60 + 6 * echo) * offsets * np.ones(30)
+        records = [row.tobytes() for row in encode(csi, np.rint(t * 1e6), np.arange(len(t)))]
+        values = drift(to_blocks(records))[30, SLOW_BANDS:]
+        return values / np.linalg.norm(values)
+
+    assert pattern(1, 0, 0) @ pattern(1, 2, 1) > 0.98
+    assert pattern(1, 0, 0) @ pattern(-1, 0, 0) < 0.2
 
 
 def test_a_burst_spans_its_pause_and_ignores_a_click():

@@ -9,13 +9,18 @@ import torch
 
 from stirwave.errors import UserError
 from stirwave.evaluation.gestures import score_rows
+from stirwave.features.drift import PATTERN
 from stirwave.inference.gesture import GestureSettings
 from stirwave.layout import Link
 from stirwave.storage.models import load_model
 from stirwave_models.gesture import fitting, train
 from stirwave_models.gesture.calibration import fit_temperature
-from stirwave_models.gesture.network import CONTEXT_FRAMES, LiveNet, StreamNet
+from stirwave_models.gesture.clips import Clip
+from stirwave_models.gesture.live import LiveNet
+from stirwave_models.gesture.network import CONTEXT_FRAMES, StreamNet
 from stirwave_models.gesture.source import Source, SpectrumTake, open_labelled
+from stirwave_models.gesture.streams import Composer
+from stirwave_models.gesture.tally import fit_tally
 from stirwave_models.gesture.train import Recipe, train_gesture
 from stirwave_models.options import Run
 from tests.logs import write_log
@@ -116,13 +121,37 @@ def test_a_model_of_bare_spectra_spots_gestures_in_raw_logs(dataset):
 
 def test_the_live_network_answers_as_the_trained_one_does():
     torch.manual_seed(0)
-    network, frames = StreamNet(2, 63, 3, 16).eval(), torch.rand(1, 2, CONTEXT_FRAMES + 20, 63)
+    network, frames = StreamNet(2, 80, 3, 16).eval(), torch.rand(1, 2, CONTEXT_FRAMES + 20, 80)
     live = LiveNet(network.folded())
     memory, answers = torch.zeros(live.memory_shape), []
     for block in frames.split(4, 2):
         answer, memory = live(block, memory)
         answers.append(answer)
     torch.testing.assert_close(torch.cat(answers, 1)[:, -10:], network(frames), atol=1e-4, rtol=0)
+
+
+def test_the_tally_names_gestures_by_their_pattern_alone_and_the_same_in_blocks():
+    def clip(label, antenna):
+        frames = np.full((70, 1, 80), 1e-6, np.float32)
+        frames[..., -PATTERN:] = 0
+        frames[15:50, :, :-PATTERN] = frames[15:50, :, -PATTERN + 7 * antenna] = 1e-3
+        return Clip(label, lambda _: frames, 25, (0.6, 2.0))
+
+    clips, labels = [clip("left", 0), clip("right", 2)], ("left", "right")
+    network, composer = StreamNet(1, 80, 2, 16).folded(), Composer(clips, (), 1, 0)
+    network.pattern.fit(clips)
+    torch.nn.init.zeros_(network.head.weight)
+    live = LiveNet(network, fit_tally(network.compress, composer, labels, 0))
+    stream = composer.compose(np.random.default_rng(1), [0, 1, 1, 0, 1, 0], 4)
+    frames, (label, ended, _) = torch.as_tensor(stream.frames[None]), stream.targets(labels)
+    whole = live.replay(frames)[0]
+    assert (whole[:, :2].argmax(1).numpy() == label)[ended == 1].mean() > 0.9
+
+    memory, answers = torch.zeros(live.memory_shape), []
+    for block in frames.split(4, 2):
+        answer, memory = live(block, memory)
+        answers.append(answer[0])
+    torch.testing.assert_close(torch.cat(answers)[-len(whole) :], whole, atol=1e-3, rtol=0)
 
 
 def test_the_temperature_makes_confidence_match_accuracy():

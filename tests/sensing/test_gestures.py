@@ -151,3 +151,15 @@ def test_the_decider_reports_a_gesture_once_and_drops_a_flicker():
         pytest.approx((2.5, 3.5), abs=1e-3),
     ]
     assert spots[0].probabilities[1] > 0.99
+
+
+@pytest.mark.parametrize(
+    ("shares", "ended", "events"),
+    [((0.55, 0.3, 0.15), 0.95, 1), ((0.36, 0.34, 0.3), 0.95, 0), ((0.98, 0.01, 0.01), 0.7, 0)],
+)
+def test_an_event_needs_a_sure_gesture_and_a_likely_label(shares, ended, events):
+    t = np.arange(8) * 0.08
+    logits = np.log([*shares, ended / (1 - ended)])
+    answers = np.c_[np.tile(logits, (8, 1)), t + 1, t]
+    settings = GestureSettings(kind="stream", frames=92, threshold=0.8)
+    assert len(Decider(settings).step(t, answers)) == events

@@ -74,11 +74,11 @@ class DopplerCache:
         return t, bins_to_bands(power) * heard_frames(echoes)[..., None]
 
     def drift(self, links: Links) -> np.ndarray:
-        """float32 [links, 4, slow bands and slopes]."""
+        """float32 [links, 4, slow bands and pattern]."""
         return self._once(
             (links, "drift"),
-            lambda: DriftStream(links),
-            lambda stream: stream.step(self._block, self.echoes(links)),
+            lambda: DriftStream(len(links)),
+            lambda stream: stream.step(self.echoes(links)),
         )
 
     def _once(

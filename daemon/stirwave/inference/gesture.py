@@ -1,6 +1,6 @@
 """What a gesture model asks for and returns.
 
-A *stream* model takes [1, links, frames, values]: 32 Doppler bands and, if it asks for them, 31
+A *stream* model takes [1, links, frames, values]: 32 Doppler bands and, if it asks for them, 48
 values of drift. For every second frame it answers, in [1, steps, labels + 3]: a logit for each
 label, one for "a gesture has just ended", and how many seconds ago that gesture started and ended.
 Its second input and output are its memory, which reaches `frames` back and no further.
@@ -18,7 +18,7 @@ from pydantic import Field, model_validator
 from stirwave.errors import UserError
 from stirwave.features.bands import BAND_RATE_HZ, BANDS
 from stirwave.features.doppler import BINS, DopplerSettings
-from stirwave.features.drift import SLOPES, SLOW_BANDS
+from stirwave.features.drift import PATTERN, SLOW_BANDS
 from stirwave.inference.model import Model
 from stirwave.schema import Schema
 
@@ -35,7 +35,8 @@ class GestureSettings(Schema):
     doppler: DopplerSettings | None = None
     sen: str | None = Field(None, repr=False)  # a whole ONNX file, in base64
     temperature: float = Field(1.0, gt=0)  # divides the labels' logits, to calibrate them
-    threshold: float = Field(0.5, ge=0, le=1)  # the least probability that makes an event
+    threshold: float = Field(0.5, ge=0, le=1)  # the least chance of a gesture that makes an event
+    least_confidence: float = Field(0.4, ge=0, le=1)  # and the least chance of its label
     patience_s: float = Field(0.16, ge=0, le=2)  # how long evidence is gathered before the event
 
     @model_validator(mode="after")
@@ -47,7 +48,7 @@ class GestureSettings(Schema):
     @property
     def values(self) -> int:
         """Per link and frame."""
-        return BINS if self.kind == "clip" else BANDS + self.drift * (SLOW_BANDS + SLOPES)
+        return BINS if self.kind == "clip" else BANDS + self.drift * (SLOW_BANDS + PATTERN)
 
     def load_sen(self, owner: str) -> Model | None:
         if self.sen is None:

@@ -1,8 +1,13 @@
 """Turns a stream model's answers into one spot per gesture.
 
-The model says, every 80 ms, which gesture has just ended and when it began. Once the chance of one
-label passes the threshold, its answers are gathered for the model's patience and averaged. Later
-answers about the same stretch of time are the same gesture, and are passed over.
+The model says, every 80 ms, which gesture has just ended and when it began. Once the chance of a
+gesture passes the threshold, and one label has enough of that chance, the answers are gathered for
+the model's patience and averaged. Later answers about the same stretch of time are the same
+gesture, and are passed over.
+
+The two limits are apart because they guard against different things. A high threshold keeps walkers
+out. The same limit on one label would drop most gestures of a new person, whose labels are less
+sure though mostly right.
 """
 
 import math
@@ -52,7 +57,8 @@ class Decider:
         if not self._gathered and answers[:, -3].max() < self._least_logit:
             return []
         chances = label_chances(answers, self._settings.temperature)
-        passed = chances.max(1) >= self._settings.threshold
+        passed = answers[:, -3] >= self._least_logit
+        passed &= chances.max(1) >= self._settings.least_confidence
         spots = []
         for row, has_passed in zip(
             np.c_[chances, t[:, None] - answers[:, -2:]], passed, strict=True

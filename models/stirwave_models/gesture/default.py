@@ -15,9 +15,11 @@ from stirwave_models import loop
 from stirwave_models.export import export_onnx
 from stirwave_models.gesture.calibration import calibrate
 from stirwave_models.gesture.clips import Clip
-from stirwave_models.gesture.fitting import fit_stream_net, validation_streams
-from stirwave_models.gesture.network import CONTEXT_FRAMES, LiveNet, StreamNet
+from stirwave_models.gesture.fitting import fit_stream_net, validation_streams, variety
+from stirwave_models.gesture.live import LiveNet
+from stirwave_models.gesture.network import CONTEXT_FRAMES, StreamNet
 from stirwave_models.gesture.streams import Composer
+from stirwave_models.gesture.tally import fit_tally
 from stirwave_models.options import Run
 
 _WIDTH, _WIDE_WIDTH = 64, 96
@@ -40,18 +42,25 @@ def train_default(
     else:
         width = _WIDE_WIDTH if len(clips) > _MANY_TAKES else _WIDTH
         network = StreamNet(links, settings.values, len(labels), width)
+        if network.pattern:
+            network.pattern.fit(clips)
     aside = len(others) // 10
     streams = validation_streams(validation, others[:aside], run.seed)
     history = fit_stream_net(network, labels, clips, others[aside:], streams, run, bool(base))
-    network = network.folded()
+    network, tally = network.folded(), None
+    if network.pattern and len(labels) > 1:
+        composer = Composer(clips, (), variety(clips), 0)
+        tally = fit_tally(network.compress, composer, labels, run.seed)
+    live = LiveNet(network, tally)
     if streams:
         with torch.no_grad():
-            answers = [network(torch.as_tensor(each.frames[None]))[0].numpy() for each in streams]
+            answers = [
+                live.replay(torch.as_tensor(each.frames[None]))[0].numpy() for each in streams
+            ]
         takes = sum(clip.is_gesture for clip in validation)
         settings = calibrate(settings, labels, streams, answers, takes)
 
     example = Composer(clips, (), 0, 0).compose(np.random.default_rng(0), [0], 2).frames
-    live = LiveNet(network)
     model = export_onnx(
         live,
         info.model_copy(update={"features": settings.model_dump(mode="json")}),

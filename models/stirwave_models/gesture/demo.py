@@ -33,7 +33,7 @@ PEOPLE = 100
 VALIDATION_PEOPLE = 10
 # Minutes of validation cannot show one false event an hour, or the worst delay. Simulated gestures
 # are clear enough for the shortest wait and a higher threshold than calibration would dare.
-SPOTTING = {"patience_s": 0.08, "threshold": 0.95}
+SPOTTING = {"patience_s": 0.08, "threshold": 0.95, "least_confidence": 0.95}
 SETTINGS = GestureSettings(kind="stream", frames=CONTEXT_FRAMES)
 _FIRST_SEED = 1_000_000  # far from any that a user would try
 

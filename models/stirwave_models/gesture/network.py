@@ -16,6 +16,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 from stirwave.features.bands import BANDS
 from stirwave.features.drift import SLOW_BANDS
 from stirwave.inference.gesture import STEP_FRAMES
+from stirwave_models.gesture.patterns import Standardise
 
 DILATIONS = (1, 2, 4, 8, 8)
 CONTEXT_FRAMES = 2 * sum(DILATIONS) * STEP_FRAMES
@@ -39,7 +40,7 @@ class StreamNet(nn.Module):
     def __init__(self, links: int, values: int, labels: int, width: int) -> None:
         super().__init__()
         self.noise = 0.0  # added to what it reads, in training
-        self.has_drift = values > BANDS
+        self.pattern = Standardise(links) if values > BANDS else None
         per_link = max(16, min(width, 2 * width // links))
         self.read = Layer(values + BANDS + 1, per_link, 1)
         self.join = Layer(links * per_link, width, STEP_FRAMES, stride=STEP_FRAMES)
@@ -49,28 +50,33 @@ class StreamNet(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         """The first `CONTEXT_FRAMES` get no answers."""
-        state = self.embed(frames)
+        state = self.embed(self.compress(frames))
         for block, dilation in zip(self.blocks, DILATIONS, strict=True):
             state = state[..., 2 * dilation :] + block(state)
         return self.answer(state)
 
-    def embed(self, frames: Tensor) -> Tensor:
-        read = self.read(self._compress(frames.flatten(0, 1).transpose(1, 2)))
-        return self.join(read.reshape(frames.shape[0], self.join.conv.in_channels, -1))
+    def embed(self, inputs: Tensor) -> Tensor:
+        read = self.read(inputs.reshape(-1, self.read.conv.in_channels, inputs.shape[2]))
+        return self.join(read.reshape(inputs.shape[0], self.join.conv.in_channels, -1))
 
     def answer(self, state: Tensor) -> Tensor:
         return self.head(self.hidden(state)).transpose(1, 2)
 
+    def compress(self, frames: Tensor) -> Tensor:
+        """-> [batch, links * inputs, frames], of about unit size; 0 where a link is not heard."""
+        if self.pattern:
+            frames = torch.cat([frames[..., : BANDS + SLOW_BANDS], self.pattern(frames)], 3)
+        inputs = self._compress(frames.flatten(0, 1).transpose(1, 2))
+        return inputs.reshape(frames.shape[0], -1, frames.shape[2])
+
     def _compress(self, frames: Tensor) -> Tensor:
-        """[links, values, frames] -> values of about unit size, and 0 where a link is not heard."""
         bands = frames[:, :BANDS]
         peak = bands.amax(1, keepdim=True)
         heard = (peak > 0).float()
         parts = [*_level_and_lean(bands), 2 * (bands / (peak + _FLOOR)).sqrt() - 1]
-        if self.has_drift:
-            slopes = frames[:, BANDS + SLOW_BANDS :]
+        if self.pattern:
             parts += _level_and_lean(frames[:, BANDS : BANDS + SLOW_BANDS])
-            parts.append(slopes.sign() * (1 + 100 * slopes.abs()).log())
+            parts.append(frames[:, BANDS + SLOW_BANDS :])
         values = torch.cat(parts, 1)
         if self.training and self.noise:
             size = *values.shape[:2], values.shape[2] // _NOISE_FRAMES
@@ -85,24 +91,6 @@ class StreamNet(nn.Module):
             if isinstance(layer, Layer) and isinstance(layer.norm, nn.BatchNorm1d):
                 layer.conv, layer.norm = fuse_conv_bn_eval(layer.conv, layer.norm), nn.Identity()
         return network
-
-
-class LiveNet(nn.Module):
-    """What is exported: frames and a memory [1, width, 46] -> answers and the next memory."""
-
-    def __init__(self, network: StreamNet) -> None:
-        super().__init__()
-        self.network = network
-        self.memory_shape = 1, network.head.in_channels, 2 * sum(DILATIONS)
-
-    def forward(self, frames: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        state, kept = self.network.embed(frames), []
-        pasts = memory.split([2 * dilation for dilation in DILATIONS], 2)
-        for block, dilation, past in zip(self.network.blocks, DILATIONS, pasts, strict=True):
-            joined = torch.cat([past, state], 2)
-            kept.append(joined[..., -2 * dilation :])
-            state = state + block(joined)
-        return self.network.answer(state), torch.cat(kept, 2)
 
 
 def _level_and_lean(power: Tensor) -> list[Tensor]:

@@ -13,10 +13,9 @@ import numpy as np
 from stirwave.evaluation.gesture_events import Truth
 from stirwave.features.bands import BAND_RATE_HZ, BANDS
 from stirwave.inference.gesture import STEP_FRAMES
-from stirwave_models.gesture import variations
+from stirwave_models.gesture import patterns, variations
 from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.network import CONTEXT_FRAMES
-from stirwave_models.gesture.variations import POWERS
 
 # Seconds after a gesture's end. Before and after these, "it has just ended" is wrong.
 ANSWER_S = (0.0, 0.7)
@@ -24,6 +23,8 @@ _DOUBT_S = (-0.16, 1.0)
 _NAMING_S = (-0.3, 0.9)
 _GAP_SHARE, _JOIN_SHARE, _DROPPED_LINK_SHARE = 0.25, 0.35, 0.2
 _DISTANT_SHARE = 0.5
+_ONE_STREAM_SHARE = 0.05  # the sender falls back to one stream
+_SAME_PLACE_SHARE = 0.6  # other motion may be where the gestures are, so the pattern must not tell
 _GRAIN = np.random.default_rng(0).standard_normal(1 << 18, np.float32)
 
 
@@ -116,9 +117,10 @@ class Composer:
         lead, tail = frames[3 : int(start)], frames[int(end) + 3 :]
         quiet = max(lead, tail, key=len)
         if len(quiet) < 4:
-            quiet = np.sort(frames, 0)[len(frames) // 10 : len(frames) // 5 + 1].copy()
-            quiet[..., POWERS:] = 0
-        self._vary_slopes(rng, frames)
+            order = frames[..., :BANDS].sum((1, 2)).argsort()
+            quiet = frames[order[len(frames) // 10 : len(frames) // 5 + 1]]
+        if frames.shape[2] > BANDS and rng.random() < _ONE_STREAM_SHARE:
+            patterns.drop_second_stream(frames)
         if rng.random() < 0.3:  # a weaker link, or a noisier one
             floor = np.median(quiet[..., :BANDS]) * rng.uniform(0, 3) * (gain > 0)[:, None]
             frames[..., :BANDS] += floor * variations.background(rng, len(frames), links)
@@ -126,13 +128,6 @@ class Composer:
             lost = int(rng.integers(len(frames)))
             frames[lost : lost + int(rng.integers(1, 5)), rng.integers(links)] = 0
         return frames, start, end, quiet
-
-    def _vary_slopes(self, rng: np.random.Generator, frames: np.ndarray) -> None:
-        """Slopes depend on the body and on where it stands, so no single one may be trusted."""
-        slopes = frames[..., POWERS:]
-        slopes *= 1 + rng.standard_normal(slopes.shape[1:], np.float32) * 0.7 * self._variety
-        if rng.random() < 0.05:  # the sender falls back to one stream
-            slopes[..., 6:-1] = 0
 
     def _something_else(
         self, rng: np.random.Generator, motions: list[np.ndarray], quiet: np.ndarray, measured: bool
@@ -157,7 +152,8 @@ class Composer:
                 level = frames[..., :BANDS].max(2).mean() + 1e-12
                 gain *= min(1, motions[-1][..., :BANDS].max(2).mean() / level / 2)
             frames = variations.rescale(frames, np.exp(rng.normal(0, 0.2)), gain)
-            self._vary_slopes(rng, frames)
+            if frames.shape[2] > BANDS and rng.random() < _SAME_PLACE_SHARE:
+                patterns.borrow(frames, _repeat(rng, motions[-1], len(frames)))
         else:
             longest = max(map(len, motions))
             if rng.random() < 0.6:

@@ -8,9 +8,8 @@ import functools
 import numpy as np
 
 from stirwave.features.bands import BAND_RATE_HZ, BANDS, CENTRES_HZ
-from stirwave.features.drift import SLOW_BANDS, SLOW_CENTRES_HZ
+from stirwave.features.drift import SLOW_CENTRES_HZ
 
-POWERS = BANDS + SLOW_BANDS  # the values before this are powers, and those after it are slopes
 _SCALE_STEPS = 20  # per factor of e
 _BEND_S = 0.4
 
@@ -41,16 +40,14 @@ def rescale(frames: np.ndarray, speed: float, gain: np.ndarray) -> np.ndarray:
     links, values = frames.shape[1:]
     matrix = _speed_matrix(round(np.log(speed) * _SCALE_STEPS), values)
     scaled = (frames.reshape(-1, values) @ matrix).reshape(-1, links, values)
-    gain = gain.astype(np.float32)[:, None]
-    scaled[..., :POWERS] *= gain
-    scaled[..., POWERS:] *= np.sqrt(gain)
+    scaled *= gain.astype(np.float32)[:, None]
     return scaled
 
 
 @functools.cache
 def _speed_matrix(steps: int, values: int) -> np.ndarray:
     speed = np.exp(steps / _SCALE_STEPS)
-    matrix = np.eye(values, dtype=np.float32) * np.float32(speed)
+    matrix = np.eye(values, dtype=np.float32) * np.float32(speed**2)
     for first, centres_hz in [(0, CENTRES_HZ), (BANDS, SLOW_CENTRES_HZ)][: 1 + (values > BANDS)]:
         part = slice(first, first + len(centres_hz))
         bands = np.eye(len(centres_hz))

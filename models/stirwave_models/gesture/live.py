@@ -1,0 +1,39 @@
+"""The default network as it is exported: block by block, with a memory of its last inputs."""
+
+import torch
+from torch import Tensor, nn
+
+from stirwave.inference.gesture import STEP_FRAMES
+from stirwave_models.gesture.network import CONTEXT_FRAMES, DILATIONS, StreamNet
+from stirwave_models.gesture.tally import Tally
+
+
+class LiveNet(nn.Module):
+    """Frames and a memory [1, rows, 46] -> answers and the next memory."""
+
+    def __init__(self, network: StreamNet, tally: Tally | None = None) -> None:
+        super().__init__()
+        self.network, self.tally, self._width = network, tally, network.head.in_channels
+        self.memory_shape = 1, self._width + (tally.labels if tally else 0), 2 * sum(DILATIONS)
+
+    def forward(self, frames: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = self.network.compress(frames)
+        if not self.tally:
+            return self._answer(inputs, memory)
+        answers, kept = self._answer(inputs, memory[:, : self._width])
+        logits, votes = self.tally(inputs, memory[:, self._width :])
+        answers = torch.cat([answers[..., :-3] + logits, answers[..., -3:]], 2)
+        return answers, torch.cat([kept, votes[..., -self.memory_shape[2] :]], 1)
+
+    def _answer(self, inputs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        state, kept = self.network.embed(inputs), []
+        pasts = memory.split([2 * dilation for dilation in DILATIONS], 2)
+        for block, dilation, past in zip(self.network.blocks, DILATIONS, pasts, strict=True):
+            joined = torch.cat([past, state], 2)
+            kept.append(joined[..., -2 * dilation :])
+            state = state + block(joined)
+        return self.network.answer(state), torch.cat(kept, 2)
+
+    def replay(self, frames: Tensor) -> Tensor:
+        """As `StreamNet.forward`: the first `CONTEXT_FRAMES` get no answers."""
+        return self(frames, torch.zeros(self.memory_shape))[0][:, CONTEXT_FRAMES // STEP_FRAMES :]
