@@ -42,7 +42,7 @@ class Uplink:
         self._unreported: wire.RoundTrip | None = None
         self._heard_us = self._next_turn_us = 0
         self._final = False
-        self._last_echo_us = self._read_by_last_beat = 0
+        self._last_echo_us = 0
 
     def watch(self, descriptor: int, read: Callable[[], object]) -> None:
         """Makes `wait` call `read` whenever the descriptor is readable."""
@@ -119,10 +119,7 @@ class Uplink:
     def _send(self, connection: Connection) -> None:
         now_us = host_time_us()
         if now_us >= self._next_turn_us:
-            # With no records to time, every second beat would only wake the daemon.
-            is_idle = self.backlog.counters.read == self._read_by_last_beat
-            self._read_by_last_beat = self.backlog.counters.read
-            self._next_turn_us = now_us + HEARTBEAT_US * (2 if is_idle else 1)
+            self._next_turn_us = now_us + HEARTBEAT_US
             connection.send(self._heartbeat())
         while self._round_trips >= OPENING_ROUND_TRIPS and (batch := self.backlog.next_to_send()):
             connection.send(batch)

@@ -1,6 +1,7 @@
 """The daemon's loop. One thread owns the sockets and the pipeline, and never waits for a disk."""
 
 import logging
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
@@ -18,7 +19,7 @@ from stirwave.ingest.clock import DaemonClock
 from stirwave.ingest.inbox import Inbox
 from stirwave.ingest.intake import Intake
 from stirwave.ingest.listener import Listener
-from stirwave.ingest.pace import Pace, next_close_us
+from stirwave.ingest.pace import Pace, gathering_us, next_close_us
 from stirwave.ingest.problems import Problems
 from stirwave.ingest.reload import load_again
 from stirwave.ingest.report import Reporter
@@ -136,6 +137,8 @@ class Daemon:
         if (end_us := next_close_us(self._aligner)) is not None:
             due_us = min(due_us, self._pace.next_turn_us(end_us))
         self._listener.wait(due_us - now_us)
+        if pause_us := gathering_us(end_us, self._clock.now_us()):
+            time.sleep(pause_us / US_PER_S)
         # The tick's time is taken first, so that nothing which has arrived by then counts as late.
         tick_us = self._clock.now_us()
         self._pace.note_absence(tick_us - max(due_us, now_us), tick_us)

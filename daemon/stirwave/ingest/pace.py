@@ -18,6 +18,8 @@ _RECOVERY_US = 5 * US_PER_S
 # When the daemon itself was held up, its collectors' records are still on their way.
 _STALL_US = LATENESS_US // 2
 _GRACE_US = LATENESS_US // 2
+# Every collector sends at a block's end, and waking for each costs more than the work.
+_GATHER_US = 8000
 
 
 def next_close_us(aligner: Aligner) -> int | None:
@@ -29,6 +31,13 @@ def next_close_us(aligner: Aligner) -> int | None:
         return aligner.block_end_us
     first_us = aligner.first_queued_us()
     return None if first_us is None else first_us + 2 * BLOCK_US
+
+
+def gathering_us(block_end_us: int | None, now_us: int) -> int:
+    """How long to leave the sockets alone, so that a block's batches are read in one go."""
+    if block_end_us is None or now_us < block_end_us:
+        return 0
+    return max(0, block_end_us + _GATHER_US - now_us)
 
 
 class Pace:
