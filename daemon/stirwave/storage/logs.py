@@ -53,7 +53,7 @@ def first_records(path: Path) -> list[bytes]:
     """Some records from the start of a file; none if it is not a log. Names do not count."""
     framer = Framer()
     with path.open("rb") as file:
-        while (data := file.read(CHUNK_BYTES // 8)) and framer.damaged_bytes < _SEARCH_BYTES:
+        while (data := file.read(CHUNK_BYTES // 16)) and framer.damaged_bytes < _SEARCH_BYTES:
             if records := framer.feed(data):
                 return records
     return framer.finish()

@@ -16,17 +16,16 @@ class PublishedSen(nn.Module):
         self.layers = nn.ModuleList(_ComplexDense() for _ in range(LAYERS))
 
     def forward(self, frames: Tensor) -> Tensor:
-        parts = frames.flatten(1)
+        real, imaginary = frames[:, 0], frames[:, 1]
         for layer in self.layers:
-            parts = torch.tanh(layer(parts))
-        squares = parts * parts
-        power = squares[:, :BINS] + squares[:, BINS:]
+            real, imaginary = map(torch.tanh, layer(real, imaginary))
+        power = real * real + imaginary * imaginary
         # The root has no gradient at zero.
         return (power + 1e-12 if self.training else power).sqrt()
 
 
 class _ComplexDense(nn.Module):
-    """One real product on the real parts followed by the imaginary ones."""
+    """Gauss's way to a complex product takes three real ones, not four."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,7 +33,10 @@ class _ComplexDense(nn.Module):
         self.imaginary = nn.Parameter(nn.init.xavier_uniform_(torch.empty(BINS, BINS)))
         self.bias = nn.Parameter(torch.zeros(2 * BINS))
 
-    def forward(self, parts: Tensor) -> Tensor:
-        from_real = torch.cat([self.real, self.imaginary], 1)
-        from_imaginary = torch.cat([-self.imaginary, self.real], 1)
-        return torch.addmm(self.bias, parts, torch.cat([from_real, from_imaginary]))
+    def forward(self, real: Tensor, imaginary: Tensor) -> tuple[Tensor, Tensor]:
+        shared = torch.addmm(self.bias[:BINS], real + imaginary, self.real)
+        return (
+            torch.addmm(shared, imaginary, -self.real - self.imaginary),
+            torch.addmm(shared, real, self.imaginary - self.real)
+            + (self.bias[BINS:] - self.bias[:BINS]),
+        )
