@@ -5,6 +5,7 @@ The model is trained on projections alone, and meets the stream through `stirwav
 """
 
 import argparse
+import json
 from pathlib import Path
 
 import numpy as np
@@ -82,7 +83,10 @@ def main() -> None:
         model.unlink(missing_ok=True)
         options = ["--widar-bvp", arguments.profiles, "--site", site, "--hold-out", HOLD_OUT]
         options += ["--minutes", arguments.minutes] if arguments.minutes else []
-        measure("stirwave-train", "gesture", *options, *stance_options, "-o", model)
+        options += [*stance_options, "-o", model, "--json"]
+        result = json.loads(measure("stirwave-train", "gesture", *options).output)
+        figure = f"{result['scores']['accuracy']:.1%} after {result['training_s']:.0f} s, projected"
+        report(f"profiles at this layout, {name}", figure)
         stream = render(arguments.profiles, folder / "take", arguments.gestures, stance, seed=1)
         scores = replay(model, folder / "take", *stream)
         f1 = scores.f1 or 0

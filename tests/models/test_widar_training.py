@@ -9,13 +9,13 @@ from stirwave.layout import Layout
 from stirwave.simulator.scene import Scene
 from stirwave.simulator.takes import write_logs
 from stirwave.storage import widar_facts
-from stirwave_models.gesture import dense
+from stirwave_models.gesture import dense, dense_fitting, looks
 from stirwave_models.gesture.clips import Clip
+from stirwave_models.gesture.dense_network import DenseNet
 from stirwave_models.gesture.network import CONTEXT_FRAMES
 from stirwave_models.gesture.train import Recipe, train_gesture
 from stirwave_models.muon import Muon, orthogonalised
 from stirwave_models.options import Run
-from stirwave_models.widar.looks import as_if_measured
 from stirwave_models.widar.sources import open_source
 
 HZ = np.arange(-60, 61)
@@ -62,29 +62,76 @@ def test_a_raw_tree_with_missing_and_empty_receivers_trains(tmp_path):
     assert trained.test.clips == 2
 
 
+def write_profiles(folder, count):
+    """Gesture 1 moves forwards and back, and gesture 2 both ways at once."""
+    (folder / "20181109").mkdir()
+    for gesture in (1, 2):
+        profile = np.zeros((20, 20, 12))
+        profile[12, 12, :6] = profile[6, 6, 6:] = 1
+        if gesture == 2:
+            profile += profile[..., ::-1]
+        for number in range(1, count + 1):
+            name = f"user1-{gesture}-5-3-{number}-1-1e-07-100-20-100000-L0.mat"
+            savemat(folder / "20181109" / name, {"velocity_spectrum_ro": profile})
+
+
+def test_profiles_train_a_model_that_can_be_adapted(tmp_path, monkeypatch):
+    monkeypatch.setattr(dense_fitting, "_GESTURES_PER_BATCH", 12)
+    monkeypatch.setattr("stirwave_models.gesture.train._SCENES_FOR_PROFILES", 1)
+    write_profiles(tmp_path, 9)
+    source, held = open_source(None, tmp_path), "repetition=1,2"
+    trained = train_gesture(source, Recipe(hold_out=held), Run(epochs=2))
+    assert trained.test.confusion == [[2, 0], [0, 2]]
+    adapted = train_gesture(source, Recipe(hold_out=held, base=trained.model), Run(minutes=0.002))
+    assert adapted.test.confusion == [[2, 0], [0, 2]]
+
+
+def test_a_published_network_trained_on_profiles_takes_live_frames(tmp_path):
+    write_profiles(tmp_path, 9)
+    recipe = Recipe("cnn", hold_out="repetition=1,2")
+    trained = train_gesture(open_source(None, tmp_path), recipe, Run(epochs=12))
+    assert trained.model.input_shapes[0] == [1, 120, 6, 121]
+    assert trained.test.confusion == [[2, 0], [0, 2]]
+
+
 def test_dense_streams_say_where_each_gesture_is():
     def clip(label, band):
         frames = np.zeros((12, 2, 32), np.float32)
         frames[..., band] = 1
         return Clip(label, lambda _: frames, 10, is_measured=False)
 
-    composer = dense.DenseComposer([clip("away", 8), clip("towards", 23)], [], 0.1, 0.5)
-    stream = composer.compose(np.random.default_rng(0), [0, 1, 1, 0] * 10, 128)
-    frames = stream.frames[:, CONTEXT_FRAMES:]
+    walker = Clip("none", lambda _: np.full((300, 2, 32), 1e-3, np.float32), 25)
+    composer = dense.DenseComposer([clip("away", 8), clip("towards", 23)], [walker])
+    stream = composer.compose(np.random.default_rng(0), [0, 1, 1, 0] * 40, 128)
+    frames, t = stream.frames[:, CONTEXT_FRAMES:], stream.times()
+    label, ended, _ = stream.targets(["away", "towards"])
     assert frames.shape[1] % 128 == 0
-    assert [truth.label for truth in stream.truths] == ["away", "towards", "towards", "away"] * 10
+    assert [truth.label for truth in stream.truths] == ["away", "towards", "towards", "away"] * 40
     for truth in stream.truths:
         power = frames[:, round(truth.start * 25) : round(truth.end * 25)].sum((0, 1))
         assert (power[20:27].sum() > power[5:12].sum()) == (truth.label == "towards")
+        named = (t > truth.start + 0.7) & (t < truth.end + 0.3)
+        assert (label[named] == (truth.label == "towards")).all()
+        assert (ended[(t > truth.end) & (t < truth.end + 0.6)] == 1).all()
 
 
-def test_measured_looks_keep_a_spectrums_place():
-    power = np.exp(-(((HZ - 15) / 12) ** 2), dtype=np.float32) * np.ones((6, 20, 1), np.float32)
-    rng = np.random.default_rng(0)
-    draws = np.array([as_if_measured(power, rng).mean((0, 1)) for _ in range(30)])
-    widths_hz = draws.sum(1) / draws.max(1)
-    assert draws @ HZ / draws.sum(1) == pytest.approx(np.full(30, 15), abs=1)
-    assert widths_hz.min() < 0.7 * widths_hz.max()
+def test_speckle_is_that_of_one_echo_in_the_live_window():
+    speckle = looks.speckle(np.random.default_rng(0), 4000, 2).numpy()
+
+    def likeness(other):
+        return np.corrcoef(speckle.ravel(), other.ravel())[0, 1]
+
+    assert (speckle.mean(), speckle.std()) == pytest.approx((0, 1), abs=0.05)
+    assert likeness(np.roll(speckle, 1, 0)) > 0.4
+    assert likeness(np.roll(speckle, 5, 0)) < 0.05
+    assert likeness(speckle[:, ::-1]) < 0.05
+
+
+def test_the_dense_network_trains_as_it_runs():
+    torch.manual_seed(0)
+    network, frames = DenseNet(3, 32, 4, 32).folded(), torch.rand(1, 3, 160, 32) ** 4
+    frames[:, 1] = 0
+    torch.testing.assert_close(network.train()(frames), network.eval()(frames), atol=0.01, rtol=0)
 
 
 def test_muon_evens_out_a_gradient_and_learns():

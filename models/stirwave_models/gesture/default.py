@@ -13,8 +13,10 @@ from stirwave.inference.metadata import ModelInfo
 from stirwave.inference.model import Model
 from stirwave_models import loop
 from stirwave_models.export import export_onnx
+from stirwave_models.gesture import dense_fitting
 from stirwave_models.gesture.calibration import calibrate
 from stirwave_models.gesture.clips import Clip
+from stirwave_models.gesture.dense_network import DenseNet
 from stirwave_models.gesture.fitting import fit_stream_net, validation_streams, variety
 from stirwave_models.gesture.live import LiveNet
 from stirwave_models.gesture.network import CONTEXT_FRAMES, StreamNet
@@ -37,16 +39,21 @@ def train_default(
 ) -> tuple[Model, loop.History]:
     """`others` hold no gesture. A tenth of them goes to validation."""
     labels, links = info.labels, len(info.links)
+    is_many = len(clips) >= dense_fitting.LEAST_TAKES
+    is_dense = not clips[0].is_measured and (is_many or info.data.origin == "projected")
     if base:
         network = load_network(base, labels)
+    elif is_dense:
+        network = DenseNet(links, settings.values, len(labels), dense_fitting.WIDTH)
     else:
         width = _WIDE_WIDTH if len(clips) > _MANY_TAKES else _WIDTH
         network = StreamNet(links, settings.values, len(labels), width)
         if network.pattern:
             network.pattern.fit(clips)
     aside = len(others) // 10
-    streams = validation_streams(validation, others[:aside], run.seed)
-    history = fit_stream_net(network, labels, clips, others[aside:], streams, run, bool(base))
+    streams = validation_streams(validation, others[:aside], run.seed, is_dense)
+    fit = dense_fitting.fit_dense if is_dense else fit_stream_net
+    history = fit(network, labels, clips, others[aside:], streams, run, bool(base))
     network, tally = network.folded(), None
     if network.pattern and len(labels) > 1:
         composer = Composer(clips, (), variety(clips), 0)
@@ -87,7 +94,8 @@ def load_network(model: Model, labels: Sequence[str]) -> StreamNet:
         rows = [known.get(label, old[:-3].mean(0)) for label in labels]
         weights[name] = torch.stack([*rows, *old[-3:]])
     width = weights["head.weight"].shape[1]
-    network = StreamNet(len(model.info.links), settings.values, len(labels), width).folded()
+    kind = StreamNet if "read.conv.weight" in weights else DenseNet
+    network = kind(len(model.info.links), settings.values, len(labels), width).folded()
     try:
         network.load_state_dict({name: weights[name] for name in network.state_dict()})
     except (KeyError, RuntimeError):

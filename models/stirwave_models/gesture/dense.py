@@ -1,74 +1,168 @@
 """Streams for thousands of bare spectra, where training is bound by how many gestures it can see.
 
-An ordinary stream is mostly quiet and other motion, and each gesture in it is varied in many small
-steps. Here only a few gestures of each batch come that way, to teach what is no gesture. The rest
-follow back to back, and are varied together, at under half the cost.
+The gestures of a batch follow each other closely, with a few other motions among them, and all are
+varied together. Some stay plain, since those teach fastest. The others are made to look measured.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from stirwave.evaluation.gesture_events import Truth
 from stirwave.features.bands import BAND_RATE_HZ
-from stirwave_models.gesture import variations
+from stirwave_models.gesture import looks, variations
 from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.network import CONTEXT_FRAMES
-from stirwave_models.gesture.streams import Composer, Stream, add_grain
+from stirwave_models.gesture.streams import Stream
 
-LEAST_TAKES = 1000
-MOST_STEPS = 9000
-LEARNING_RATE = 0.008
-GESTURES_PER_BATCH = 64
-OTHER_SHARE = 0.9
-_ORDINARY = 7
-_GAP_FRAMES = (6, 14)
+MEASURED_SHARE = 0.35
+_NARROWED_SHARE = 0.25  # of those that look measured
+_OTHERS_PER_GESTURE = 0.07
+_BYSTANDER_SHARE, _RESTLESS_SHARE = 0.65, 0.2  # the other others are gestures cut short
+_GAP_FRAMES, _LONG_GAP_FRAMES, _LONG_GAP_SHARE = (6, 14), 50, 0.08
+_DROPPED_LINK_SHARE = 0.015
 _NOISE_FRAMES = 200
-_ROUGH_SHARE = 0.6
-_CUT_OFF_SHARE = 0.1
-_DROPPED_LINK_SHARE = 0.01
+_NAMED_FROM_S = 0.5
 
 
-class DenseComposer(Composer):
+class DenseStream(Stream):
+    def targets(self, labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Also asks for the label while a gesture goes on, which teaches it in fewer steps."""
+        label, ended, since_s = super().targets(labels)
+        t = self.times()
+        spans_s = np.array([(truth.start, truth.end) for truth in self.truths])
+        latest = spans_s[:, 0].searchsorted(t - _NAMED_FROM_S) - 1
+        early = (latest >= 0) & (label < 0) & (t < spans_s[latest, 1])
+        label[early] = np.array([labels.index(truth.label) for truth in self.truths])[latest[early]]
+        since_s[early] = t[early, None] - spans_s[latest[early]]
+        return label, ended, since_s
+
+
+@dataclass(frozen=True, eq=False)
+class _Motion:
+    frames: np.ndarray  # [frames, links, bands], with peaks of about 1
+    stride: float  # its frames for each of the stream's
+    is_measured: bool
+    label: str | None
+    is_cut_off: bool  # the packets stop after it, as at the end of a take
+
+
+class DenseComposer:
+    def __init__(
+        self, clips: Sequence[Clip], others: Sequence[Clip], measured_share: float = MEASURED_SHARE
+    ) -> None:
+        self.gestures = [clip for clip in clips if clip.is_gesture]
+        self._others, self._measured_share = others, measured_share
+
     def compose(self, rng: np.random.Generator, chosen: Sequence[int], multiple: int) -> Stream:
-        ordinary = super().compose(rng, chosen[:_ORDINARY], 1)
-        pieces, truths = [ordinary.frames.swapaxes(0, 1)], list(ordinary.truths)
-        count, noise = len(pieces[0]) - CONTEXT_FRAMES, None
-        for index in chosen[_ORDINARY:]:
-            clip = self.gestures[index]
-            motion = _vary(rng, clip)
-            length, links, _ = motion.shape
-            if noise is None:
-                noise = variations.background(rng, _NOISE_FRAMES, links)
-            # The quiet comes last, so that it has this gesture's level while the answer is due.
-            stop = length + int(rng.integers(*_GAP_FRAMES))
-            first = int(rng.integers(_NOISE_FRAMES))
-            frames = noise.take(range(first, first + stop), 0, mode="wrap")
-            frames *= np.float32(10 ** rng.uniform(-3.5, -1.2))
-            frames[:length] += motion
-            if rng.random() < _CUT_OFF_SHARE:  # the packets stop, as at the end of a take
-                frames[length:] = 0
-            heard = rng.random((links, 1)) > _DROPPED_LINK_SHARE
-            frames *= heard * np.float32(10 ** rng.uniform(-4.6, -2))
-            truths.append(
-                Truth(clip.label, count / BAND_RATE_HZ, (count + length - 1) / BAND_RATE_HZ)
-            )
-            pieces.append(frames)
-            count += stop
-        pieces.append(np.zeros((-count % multiple, *pieces[0].shape[1:]), np.float32))
-        joined = np.concatenate(pieces)
-        add_grain(rng, joined[len(pieces[0]) :], rng.uniform(0, 0.25))
-        return Stream(joined.swapaxes(0, 1), truths)
+        """The gestures at the indices `chosen`, in a stream whose length is a `multiple`."""
+        motions: list[_Motion] = []
+        bystanders = {}
+        for index in chosen:
+            motions.append(self._perform(rng, self.gestures[index]))
+            if rng.random() > _OTHERS_PER_GESTURE:
+                continue
+            if self._others and rng.random() < _BYSTANDER_SHARE:
+                frames = bystanders[len(motions)] = self._bystander(rng)
+                motions.append(_Motion(np.zeros_like(frames), 1, True, None, False))
+            else:
+                motions.append(_no_gesture(rng, motions[-3:]))
+        frames, firsts, counts = _join(rng, motions, multiple)
+        for number, bystander in bystanders.items():
+            frames[firsts[number] :][: len(bystander)] += bystander
+        truths = [
+            Truth(motion.label, first / BAND_RATE_HZ, (first + count - 1) / BAND_RATE_HZ)
+            for motion, first, count in zip(motions, firsts, counts, strict=True)
+            if motion.label
+        ]
+        return DenseStream(
+            np.pad(frames, [(CONTEXT_FRAMES, 0), (0, 0), (0, 0)]).swapaxes(0, 1), truths
+        )
+
+    def _perform(self, rng: np.random.Generator, clip: Clip) -> _Motion:
+        frames, is_measured = clip.read(rng), rng.random() < self._measured_share
+        if is_measured and rng.random() < _NARROWED_SHARE:
+            frames = looks.narrow(rng, frames)
+        pace, size = np.exp(rng.normal(0, 0.06, 2)).tolist()
+        frames = variations.speed_up(frames, pace * size)
+        frames = variations.smear(rng, frames) if is_measured else frames
+        stride = pace * clip.frame_rate_hz / BAND_RATE_HZ
+        is_cut_off = rng.random() < (0.05 if is_measured else 0.3)
+        return _Motion(frames, stride, is_measured, clip.label, is_cut_off)
+
+    def _bystander(self, rng: np.random.Generator) -> np.ndarray:
+        frames = self._others[int(rng.integers(len(self._others)))].read(rng)
+        first = int(rng.integers(max(1, len(frames) - 80)))
+        frames = frames[first : first + int(rng.integers(60, 130))]
+        gain = np.exp(rng.normal(-0.5, 1.2) + rng.normal(0, 0.4, frames.shape[1]))
+        order = rng.permutation(len(gain)) if rng.random() < 0.5 else slice(None)
+        return variations.rescale(frames[:, order], np.exp(rng.normal(0, 0.2)), gain)
 
 
-def _vary(rng: np.random.Generator, clip: Clip) -> np.ndarray:
-    frames = clip.read(rng)
-    pace, size = np.exp(rng.normal(0, 0.06, 2))
-    is_rough = rng.random() < _ROUGH_SHARE
-    gain = np.exp(rng.normal(0, rng.uniform(0.5, 2) if is_rough else 0.3, frames.shape[1]))
-    frames = variations.rescale(frames, pace * size, gain)
-    stride = pace * clip.frame_rate_hz / BAND_RATE_HZ
-    frames = variations.resample(frames, np.arange(0, len(frames) - 0.5, stride))
-    if not is_rough:
-        return frames
-    return variations.fade(variations.roughen(rng, frames), int(rng.integers(5)))
+def _no_gesture(rng: np.random.Generator, recent: list[_Motion]) -> _Motion:
+    """Scraps of gestures that go on for too long, or the start of one that a gap cuts short."""
+    last = recent[-1]
+    if rng.random() < _RESTLESS_SHARE / (1 - _BYSTANDER_SHARE):
+        count = int(len(last.frames) + rng.uniform(40, 100) * last.stride)
+        frames = variations.mingle(rng, [each.frames for each in recent if each.label], count)
+        return _Motion(frames, last.stride, last.is_measured, None, False)
+    start = last.frames[: int(len(last.frames) * rng.uniform(0.1, 0.3)) + 1]
+    return _Motion(start, last.stride, last.is_measured, None, True)
+
+
+def _join(
+    rng: np.random.Generator, motions: list[_Motion], multiple: int
+) -> tuple[np.ndarray, list[int], list[int]]:
+    """[frames, links, bands] in rooms of any level, and each motion's first frame and length."""
+    size, links = len(motions), motions[0].frames.shape[1]
+    lasts = np.array([len(motion.frames) - 1 for motion in motions])
+    strides, measured, cut_off = (
+        np.array([getattr(motion, name) for motion in motions])
+        for name in ("stride", "is_measured", "is_cut_off")
+    )
+    # A measured motion has a frame more at each end, to fade in and out.
+    counts = (lasts / strides).astype(int) + 1 + 2 * measured
+    slots = counts + rng.integers(*_GAP_FRAMES, size)
+    slots += rng.integers(_LONG_GAP_FRAMES, size=size) * (rng.random(size) < _LONG_GAP_SHARE)
+    slots[-1] += -slots.sum() % multiple
+    firsts, owner = slots.cumsum() - slots, np.repeat(np.arange(size), slots)
+    age = np.arange(len(owner)) - firsts[owner]
+
+    tape = torch.from_numpy(np.concatenate([motion.frames for motion in motions]))
+    positions = np.clip((age - measured[owner]) * strides[owner], 0, lasts[owner])
+    before = torch.from_numpy(positions.astype(int) + ((lasts + 1).cumsum() - lasts - 1)[owner])
+    after = tape.index_select(0, (before + 1).clamp(max=len(tape) - 1))
+    frames = tape.index_select(0, before).lerp_(after, _factor(positions[:, None] % 1))
+
+    depth = measured * np.minimum(rng.uniform(0.6, 1.1, size), 0.95)
+    frames.addcmul_(looks.speckle(rng, len(owner), links).mul_(frames), _factor(depth[owner, None]))
+    level = 10 ** rng.uniform(-4.6, -2, (size, 1)) * (
+        rng.random((size, links)) > _DROPPED_LINK_SHARE
+    )
+    spread = np.where(measured, rng.uniform(0.3, 1.3, size), 0.3)[:, None]
+    gain = level * np.exp(spread * rng.standard_normal((size, links)))
+    swell = variations.smooth_noise(rng, len(owner) * links, 6).reshape(links, -1).T
+    swell *= (measured * rng.uniform(0, 0.8, size) * rng.random(size))[owner, None]
+    fade = 1 + measured * rng.integers(4, size=size)
+    edges = np.clip(np.minimum(age + 1, counts[owner] - age) / fade[owner], 0, 1) ** 2
+    frames *= _factor(gain[owner] * np.exp(swell) * edges[:, None])
+
+    # A motion's quiet comes after it, so that it has the same level while the answer is due.
+    noise = level * 10 ** (rng.uniform(-3.5, -2, (size, 1)) + 0.7 * measured[:, None])
+    is_heard = (age < counts[owner]) | ~cut_off[owner]
+    frames.addcmul_(_quiet(rng, len(owner), links), _factor(noise[owner] * is_heard[:, None]))
+    return frames.numpy(), firsts.tolist(), counts.tolist()
+
+
+def _quiet(rng: np.random.Generator, frames: int, links: int) -> Tensor:
+    quiet = torch.from_numpy(variations.background(rng, _NOISE_FRAMES, links))
+    quiet *= 1 + rng.uniform(0.1, 0.5) * looks.speckle(rng, _NOISE_FRAMES, links)
+    return quiet.index_select(0, torch.arange(frames) % _NOISE_FRAMES)
+
+
+def _factor(values: np.ndarray) -> Tensor:
+    """[frames, links or 1], to scale every band alike."""
+    return torch.from_numpy(values.astype(np.float32))[..., None]

@@ -1,7 +1,8 @@
 """Fits the default network to streams of clips, and calibrates its spotter on validation clips."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -13,11 +14,10 @@ from torch.nn.functional import (
 )
 
 from stirwave_models import loop
-from stirwave_models.gesture import dense
 from stirwave_models.gesture.clips import Clip
+from stirwave_models.gesture.dense import DenseComposer
 from stirwave_models.gesture.network import StreamNet
 from stirwave_models.gesture.streams import Composer, Stream
-from stirwave_models.muon import Muon
 from stirwave_models.options import Run
 
 GESTURES_PER_BATCH = 24
@@ -29,6 +29,16 @@ _LEARNING_RATE, _ADAPTING_RATE = 6e-3, 6e-4
 _OTHER_SHARE = 0.5
 
 
+@dataclass(frozen=True)
+class Plan:
+    composer: Composer | DenseComposer
+    optimiser: torch.optim.Optimizer
+    per_batch: int  # gestures
+    steps: int
+    finding_weight: float = 4  # in the loss, where naming has 1
+    schedule: Callable[[float], float] = loop.warm_cosine
+
+
 def variety(clips: Sequence[Clip]) -> float:
     return min(1.0, math.sqrt(_FEW_TAKES / sum(clip.is_gesture for clip in clips)))
 
@@ -38,9 +48,17 @@ def default_steps(gestures: int, adapting: bool) -> int:
     return min(12_000, max(300 if adapting else 600, 200 * gestures // GESTURES_PER_BATCH))
 
 
-def validation_streams(clips: Sequence[Clip], others: Sequence[Clip], seed: int) -> list[Stream]:
-    """Mildly varied, and repeated, so that a handful of takes gives a steady figure."""
-    composer, rng = Composer(clips, others, 0.2, _OTHER_SHARE), np.random.default_rng([seed, 1])
+def validation_streams(
+    clips: Sequence[Clip], others: Sequence[Clip], seed: int, is_dense: bool = False
+) -> list[Stream]:
+    """Mildly varied, and repeated, so that a handful of takes gives a steady figure.
+
+    Dense ones all look measured, so that confidence is calibrated for what the model will meet.
+    """
+    composer = (
+        DenseComposer(clips, others, 1) if is_dense else Composer(clips, others, 0.2, _OTHER_SHARE)
+    )
+    rng = np.random.default_rng([seed, 1])
     if not composer.gestures:
         return []
     count = min(_VALIDATION_GESTURES, 8 * len(composer.gestures))
@@ -59,32 +77,35 @@ def fit_stream_net(
     adapting: bool = False,
 ) -> loop.History:
     """`others` hold no gesture, and come from elsewhere than the user's takes."""
-    composer, per_batch = Composer(clips, others, variety(clips), _OTHER_SHARE), GESTURES_PER_BATCH
-    count = len(composer.gestures)
-    steps = default_steps(count, adapting)
+    composer = Composer(clips, others, variety(clips), _OTHER_SHARE)
+    steps = default_steps(len(composer.gestures), adapting)
     rate = _ADAPTING_RATE if adapting else _LEARNING_RATE
-    optimiser: torch.optim.Optimizer
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
-    if count >= dense.LEAST_TAKES and not clips[0].is_measured and not adapting:
-        composer = dense.DenseComposer(clips, others, variety(clips), dense.OTHER_SHARE)
-        per_batch, steps = dense.GESTURES_PER_BATCH, min(steps, dense.MOST_STEPS)
-        optimiser = Muon(network.parameters(), dense.LEARNING_RATE, weight_decay=0.05)
-    steps_per_epoch = max(_LEAST_STEPS_PER_EPOCH, count // per_batch)
     network.noise = 0.7 * variety(clips) ** 2
+    plan = Plan(composer, optimiser, GESTURES_PER_BATCH, steps)
+    return fit_streams(network, labels, plan, validation, run)
+
+
+def fit_streams(
+    network: StreamNet, labels: Sequence[str], plan: Plan, validation: Sequence[Stream], run: Run
+) -> loop.History:
+    count = len(plan.composer.gestures)
+    steps_per_epoch = max(_LEAST_STEPS_PER_EPOCH, count // plan.per_batch)
 
     def batch(stream: Stream) -> loop.Batch:
         return stream.frames[None], *stream.targets(labels)
 
     def batches(rng: np.random.Generator) -> Iterator[loop.Batch]:
-        order = np.resize(rng.permutation(count), (steps_per_epoch, per_batch))
+        order = np.resize(rng.permutation(count), (steps_per_epoch, plan.per_batch))
         for chosen in order.tolist():
-            yield batch(composer.compose(rng, chosen, _LENGTH_MULTIPLE))
+            yield batch(plan.composer.compose(rng, chosen, _LENGTH_MULTIPLE))
 
     def loss(frames: Tensor, label: Tensor, ended: Tensor, since_s: Tensor) -> Tensor:
         answers, named, sure = network(frames)[0], label >= 0, ended >= 0
         naming = cross_entropy(answers[named, :-3], label[named], label_smoothing=0.05)
         finding = binary_cross_entropy_with_logits(answers[sure, -3], ended[sure])
-        return naming + 4 * finding + smooth_l1_loss(answers[named, -2:], since_s[named], beta=0.2)
+        timing = smooth_l1_loss(answers[named, -2:], since_s[named], beta=0.2)
+        return naming + plan.finding_weight * (finding + timing / 4)
 
     checks = [[torch.as_tensor(part, device=run.device) for part in batch(s)] for s in validation]
 
@@ -93,11 +114,12 @@ def fit_stream_net(
 
     return loop.fit(
         network,
-        optimiser,
+        plan.optimiser,
         run,
         batches=batches,
         steps_per_epoch=steps_per_epoch,
-        default_epochs=math.ceil(steps / steps_per_epoch),
+        default_epochs=math.ceil(plan.steps / steps_per_epoch),
         loss=loss,
         validate=validate if checks else None,
+        schedule=plan.schedule,
     )

@@ -39,6 +39,7 @@ from stirwave_models.summary import Summary, summarise
 DEFAULT_ARCH = "default"
 MAX_LABELS = 100
 _SCENES = (3, 30)  # of bystanders: one for every ten takes, within these bounds
+_SCENES_FOR_PROFILES = 12  # dense streams vary each scene further
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +89,9 @@ def train_gesture(source: Source, recipe: Recipe, run: Run) -> Trained:
 
     info = _describe(source, recipe, labels, reader, parts.hold_out)
     if recipe.arch == DEFAULT_ARCH:
-        others = _bystanders(reader, info, len(clips), run.seed) if are_logs else []
+        scenes = int(np.clip(len(clips) // 10, *_SCENES))
+        scenes = scenes if are_logs else min(scenes, _SCENES_FOR_PROFILES) * redraw
+        others = _bystanders(reader, info, scenes, run.seed) if scenes else []
         model, history = train_default(info, settings, clips, validation, others, run, recipe.base)
     else:
         network, settings, history = fit_published(
@@ -193,8 +196,8 @@ def _describe(
     )
 
 
-def _bystanders(reader: Reader, info: ModelInfo, takes: int, seed: int) -> list[Clip]:
-    count, clips = int(np.clip(takes // 10, *_SCENES)), []
+def _bystanders(reader: Reader, info: ModelInfo, count: int, seed: int) -> list[Clip]:
+    clips = []
     with progress("Simulating people who make no gesture", count) as advance:
         for scene in bystander_scenes(info.links, info.rate_hz or 0, reader.streams, count, seed):
             clips += reader.continuous(blocks(scene, SCENE_S), [])

@@ -4,6 +4,7 @@ Arrays here are [frames, links, values] at 25 frames a second: 32 bands, and per
 """
 
 import functools
+import math
 
 import numpy as np
 
@@ -37,11 +38,17 @@ def resample(frames: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 def rescale(frames: np.ndarray, speed: float, gain: np.ndarray) -> np.ndarray:
     """Doppler frequencies times `speed`, and each link's power times its `gain`."""
-    links, values = frames.shape[1:]
-    matrix = _speed_matrix(round(np.log(speed) * _SCALE_STEPS), values)
-    scaled = (frames.reshape(-1, values) @ matrix).reshape(-1, links, values)
+    scaled = speed_up(frames, speed)
     scaled *= gain.astype(np.float32)[:, None]
     return scaled
+
+
+def speed_up(frames: np.ndarray, speed: float) -> np.ndarray:
+    return _mix(frames, _speed_matrix(round(math.log(speed) * _SCALE_STEPS), frames.shape[2]))
+
+
+def _mix(frames: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    return (frames.reshape(-1, len(matrix)) @ matrix).reshape(frames.shape)
 
 
 @functools.cache
@@ -62,11 +69,12 @@ def roughen(rng: np.random.Generator, frames: np.ndarray) -> np.ndarray:
     they are strong, and lose what is slowest to the high-pass filter.
     """
     count, links, _ = frames.shape
-    frames = (frames.reshape(-1, BANDS) @ _rooms()[rng.integers(len(_rooms()))]).reshape(
-        frames.shape
-    )
     swell = np.exp(rng.uniform(0, 1) * smooth_noise(rng, count * links, 6)).reshape(links, -1)
-    return frames * swell.T[..., None].astype(np.float32)
+    return smear(rng, frames) * swell.T[..., None].astype(np.float32)
+
+
+def smear(rng: np.random.Generator, frames: np.ndarray) -> np.ndarray:
+    return _mix(frames, _rooms()[rng.integers(len(_rooms()))])
 
 
 @functools.cache

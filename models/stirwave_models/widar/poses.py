@@ -12,7 +12,7 @@ from stirwave_models.widar.projection import FORWARD_DEG, Pose, Projector
 
 SPOT_REACH_M = 0.5
 FACING_REACH_DEG = 45.0
-OWN_POSE_SHARE = 0.8
+OWN_POSE_SHARE = 0.75
 _STRAY = 0.25, 0.25, 30.0  # metres and degrees, for the furthest draws
 _NEAREST_ANTENNA_M = 0.4
 _WIDAR_AREA_M = (0.25, 0.25), (2.4, 2.4)

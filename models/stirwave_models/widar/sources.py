@@ -18,9 +18,8 @@ from stirwave.site.file import load_site
 from stirwave.storage import widar_facts
 from stirwave.storage.datasets import LABELS_FILE, Row
 from stirwave.storage.widar import Tree, scan_tree
-from stirwave_models.gesture.source import Source, SpectrumTake
+from stirwave_models.gesture.source import Source, SpectrumTake, wanted_gestures
 from stirwave_models.widar import matlab, projection
-from stirwave_models.widar.looks import as_if_measured
 from stirwave_models.widar.poses import Poses, Stance
 from stirwave_models.widar.profiles import ProfileStore
 
@@ -72,7 +71,7 @@ def open_profiles(
             return projector.project(
                 entries, poses.for_test(row.columns, int(_fingerprint(row), 16))
             )
-        return as_if_measured(projector.project(entries, poses.for_training(row.columns, rng)), rng)
+        return projector.project(entries, poses.for_training(row.columns, rng))
 
     tree = scan_tree(folder, ".mat")
     usual = set(widar_facts.USUAL_GESTURES) & {row.gesture for row in tree.rows}
@@ -125,12 +124,8 @@ def _open_spectra(
 
 def _choose(folder: Path, tree: Tree, gestures: Sequence[str] | None) -> list[Row]:
     _require_some(folder, tree.rows, tree)
-    wanted = {name.strip().casefold() for name in gestures or ["all"]}
-    if wanted == {"all"}:
-        return tree.rows
+    wanted = wanted_gestures(folder, tree.rows, gestures)
     present = {row.gesture or "" for row in tree.rows}
-    if missing := sorted(wanted - present):
-        raise UserError(f"{folder} has no {missing[0]!r}; it has {', '.join(sorted(present))}")
     rows = [row for row in tree.rows if row.gesture in wanted]
     if others := sorted(present - wanted):
         left = len(tree.rows) - len(rows)
