@@ -78,6 +78,8 @@ def test_moments_are_seconds_or_clock_times():
     assert parse_stretch("60", str(start + 90), start).start == start + 60
     with pytest.raises(UserError, match="no host times"):
         parse_stretch("23:55", None, 0)
+    with pytest.raises(UserError, match="before the take begins, at 23:50:00"):
+        parse_stretch("23:05", "23:06", start)
 
 
 @pytest.mark.parametrize(("take", "state"), [("1p.dat", "occupied"), ("0p.dat", "vacant")])

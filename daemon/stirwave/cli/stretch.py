@@ -8,6 +8,7 @@ from datetime import datetime, time, timedelta
 from stirwave.csi.clock import EARLIEST_UNIX_TIME_S
 from stirwave.errors import UserError
 from stirwave.events import Event
+from stirwave.outputs.lines import format_time
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ def parse_stretch(start: str | None, end: str | None, first_t: float) -> Stretch
     )
     if not stretch.start <= stretch.end:
         raise UserError(f"--from {start} is not before --to {end}")
+    if stretch.end < first_t:
+        raise UserError(f"--to {end} is before the take begins, at {format_time(first_t).strip()}")
     return stretch
 
 

@@ -23,7 +23,7 @@ def record(
         str | None, typer.Option(metavar="NUMBERS", help="Cells to record: `all`, or as in 1,2,7.")
     ] = None,
     repetitions: Annotated[
-        int | None, typer.Option(min=1, max=1000, help="Of each. [default: 10 gestures, 2 cells]")
+        int | None, typer.Option(min=1, max=1000, help="Of each. [default: 20 gestures, 5 cells]")
     ] = None,
     people: Annotated[int, typer.Option(min=1, help="How many can stand in cells at once.")] = 1,
     person: Annotated[str, typer.Option(help="Who is recorded.")] = "p1",
@@ -62,14 +62,14 @@ def record(
     site = client.state().site
     layout = site.layout
     if cells is None:
-        plan = gesture_plan(names, repetitions or 10, day + person)
+        plan = gesture_plan(names, repetitions or 20, day + person)
     elif layout.grid is None:
         raise UserError("--cells needs a [grid] in the daemon's site file")
     elif (seconds or CELL_TAKE_S) < _MIN_CELL_TAKE_S:
         raise UserError(f"a take of cells needs {_MIN_CELL_TAKE_S} s, to fill one image")
     else:
         numbers = _cell_numbers(cells, layout.grid.cell_count)
-        plan = cell_plan(numbers, repetitions or 2, people, day + person)
+        plan = cell_plan(numbers, repetitions or 5, people, day + person)
 
     writer = DatasetWriter(
         dataset, layout, day, person, "simulated" if site.simulated else "recorded"
