@@ -16,8 +16,9 @@ import numpy as np
 import zmq
 
 from stirwave_collector import config
-from tests.collector.peers import COLLECTOR, Receiver, csi_record, host_times, wait_until
+from tests.collector.peers import COLLECTOR, Receiver, csi_record, host_times
 from tests.netlink_rig import GROUP, NETLINK_CONNECTOR, Feeder, Namespace, at_rate, restamp
+from tests.waiting import wait_for
 
 RATE_HZ = 1000
 BLOCK_US = 160_000
@@ -67,7 +68,7 @@ def measure(namespace: Namespace, feeder: Feeder, folder: Path, seconds: int) ->
         write_folder(folder, daemon.address, public)
         bare = namespace.start(sys.executable, "-c", BARE_LOOP)
         collector = namespace.start(*COLLECTOR, "run", folder, "--accept-user-space", "--quiet")
-        wait_until(lambda: len(daemon.heartbeats) > 5)
+        wait_for(lambda: len(daemon.heartbeats) > 5)
 
         for label, sender in [("CSI alone", None), ("CSI with senders", "tx1")]:
             ours, least = core_shares(
@@ -78,7 +79,7 @@ def measure(namespace: Namespace, feeder: Feeder, folder: Path, seconds: int) ->
                 f"{label}: {ours:.2%} of a core, bare loop {least:.2%}: "
                 f"{ours / least:.2f} times (target 4)"
             )
-        wait_until(lambda: daemon.count() == 2 * seconds * RATE_HZ)
+        wait_for(lambda: daemon.count() == 2 * seconds * RATE_HZ)
         print(f"memory: {peak_memory_mb(collector.pid):.0f} MB (target 60)")
 
         # The daemon waits for the first record past the end of a block, which ends its batch.
@@ -96,7 +97,7 @@ def measure(namespace: Namespace, feeder: Feeder, folder: Path, seconds: int) ->
     (idle,) = core_shares([collector.pid], lambda: time.sleep(seconds / 2))
     print(f"idle with no daemon: {idle:.2%} of a core (target 1%)")
     play(120 * RATE_HZ, 20 * RATE_HZ, None)
-    wait_until(feeder.is_drained)
+    wait_for(feeder.is_drained)
     print(f"memory with a full backlog: {peak_memory_mb(collector.pid):.0f} MB (target 60)")
 
 

@@ -7,24 +7,15 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 from stirwave.client import Client, UnreachableError
 from stirwave.ingest.daemon import Daemon
 from stirwave.site.file import load_site
+from tests.waiting import PATIENCE_S, end, wait_for
 
 STIRWAVE = Path(sys.executable).with_name("stirwave")
 COLLECTOR = STIRWAVE.with_name("stirwave-collector")
-
-
-def wait_for(condition, timeout_s=90):
-    """The first true value of `condition()`."""
-    deadline_s = time.monotonic() + timeout_s
-    while not (value := condition()):
-        assert time.monotonic() < deadline_s, "the condition never held"
-        time.sleep(0.02)
-    return value
 
 
 def free_ports(count=3):
@@ -54,14 +45,15 @@ def daemon_thread(site_path):
     events = []
     daemon = Daemon(load_site(site_path), events.extend)
     daemon.events = events
-    thread = threading.Thread(target=daemon.run)
+    thread = threading.Thread(target=daemon.run, daemon=True)
     thread.start()
     try:
         yield daemon
         assert thread.is_alive(), "the daemon died"
     finally:
         daemon.stop()
-        thread.join()
+        thread.join(PATIENCE_S)
+    assert not thread.is_alive(), "the daemon did not stop"
 
 
 class Served:
@@ -106,7 +98,7 @@ class Served:
 
     def stop(self):
         with self.process:
-            self.process.terminate()
+            end(self.process)
             for reader in self._readers:
                 reader.join()
         return self.process.returncode

@@ -19,6 +19,7 @@ from pathlib import Path
 from stirwave_collector.frames import injected_frame
 from stirwave_collector.framing import split_records
 from stirwave_collector.replay import timed_records
+from tests.waiting import wait_for
 
 NETLINK_CONNECTOR = 11
 GROUP = 26
@@ -129,11 +130,8 @@ class Feeder:
         """After an overflow, a socket takes nothing more until it has been read empty."""
         return not any(queued for _, _, queued in self._sockets())
 
-    def wait_for_listener(self, timeout_s=60):
-        deadline_s = time.monotonic() + timeout_s
-        while not self.has_listener():
-            assert time.monotonic() < deadline_s, "nobody joined the netlink group"
-            time.sleep(0.01)
+    def wait_for_listener(self):
+        wait_for(self.has_listener)
 
     def send_datagram(self, data):
         self._sender.sendto(data, self._address)

@@ -59,7 +59,7 @@ class SiteRig(contextlib.ExitStack):
         for feeder in self._feeders:
             feeder.wait_for_listener()
         self.status_when(lambda status: all(x.round_trip_ms for x in status.collectors))
-        self._feeding = threading.Thread(target=self._feed)
+        self._feeding = threading.Thread(target=self._feed, daemon=True)
         self._feeding.start()
         self.callback(self.stop_feeding)
 

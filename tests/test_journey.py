@@ -10,6 +10,7 @@ import pytest
 from stirwave.site.file import load_site
 from tests.live import STIRWAVE, Served, free_ports, wait_for
 from tests.volunteer import Volunteer
+from tests.waiting import ended
 
 GESTURE_CELL = 8
 OTHER_ACTIVITIES = {
@@ -21,11 +22,12 @@ OTHER_ACTIVITIES = {
 
 def record(volunteer, site, dataset, *options):
     command = [STIRWAVE, "record", dataset, "--site", site, "--json", *map(str, options)]
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+    with ended(subprocess.Popen(command, **pipes)) as process:
         for message in map(json.loads, process.stdout):
             if message["type"] == "prompt":
                 obey(volunteer, message["activity"], message["label"])
-    assert process.returncode == 0
+        assert process.wait() == 0
     assert message["left"] == 0
 
 

@@ -12,6 +12,7 @@ from stirwave.csi.align import Batch
 from stirwave.csi.records import headers, stack_records
 from stirwave.simulator import Scene, inputs
 from tests.live import COLLECTOR
+from tests.waiting import ended
 
 _STEP_S = 0.1
 _LEAD_S = 0.3
@@ -44,11 +45,11 @@ class Volunteer:
         with contextlib.ExitStack() as stack:
             pipes = [
                 stack.enter_context(
-                    subprocess.Popen([*command, folder], stdin=subprocess.PIPE)
+                    ended(subprocess.Popen([*command, folder], stdin=subprocess.PIPE))
                 ).stdin
                 for folder in self._folders
             ]
-            player = threading.Thread(target=self._play, args=(pipes, start_s))
+            player = threading.Thread(target=self._play, args=(pipes, start_s), daemon=True)
             player.start()
             stack.callback(player.join)
             stack.callback(self._stopped.set)

@@ -12,6 +12,7 @@ import pytest
 from stirwave.client import Client, UnreachableError
 from stirwave.site.file import load_site
 from tests.live import STIRWAVE, Served, wait_for, write_site
+from tests.waiting import ended
 
 
 def test_serve_tells_systemd_and_obeys_signals(tmp_path):
@@ -54,7 +55,7 @@ def test_a_terminal_that_is_never_read_does_not_hold_the_daemon(tmp_path):
     reader, writer = os.pipe()
     os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
     client = Client.for_site(site := write_site(tmp_path))
-    with subprocess.Popen([STIRWAVE, "serve", site], stdout=writer, stderr=writer) as daemon:
+    with ended(subprocess.Popen([STIRWAVE, "serve", site], stdout=writer, stderr=writer)) as daemon:
         try:
             wait_for(is_silent)
         finally:
@@ -66,7 +67,8 @@ def test_a_terminal_that_is_never_read_does_not_hold_the_daemon(tmp_path):
 def test_the_demo_senses_its_room_through_nine_collectors_and_ctrl_c_leaves_nothing(tmp_path):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     command, variables = [STIRWAVE, "demo", "--json", "--port=0"], {"TMPDIR": str(tmp_path)}
-    with subprocess.Popen(command, env=os.environ | variables, process_group=0, **pipes) as demo:
+    demo = subprocess.Popen(command, env=os.environ | variables, process_group=0, **pipes)
+    with ended(demo):
         try:
             wanted = {"presence", "location", "gesture"}
             for event in map(json.loads, demo.stdout):

@@ -3,6 +3,7 @@ import logging
 import tempfile
 
 import pytest
+import zmq
 
 from tests.collector.fake_host import FakeHost
 from tests.netlink_rig import Namespace
@@ -19,6 +20,9 @@ def laptop(tmp_path, monkeypatch):
 
 @pytest.fixture
 def new_namespace():
+    # The shared context starts its threads with its first socket, and they stay in that socket's
+    # namespace. Inside one of these, no later test of this process could connect to anything.
+    zmq.Context.instance().socket(zmq.PAIR).close()
     with contextlib.ExitStack() as stack:
 
         def enter():

@@ -4,15 +4,16 @@ import random
 import struct
 import sys
 import threading
-import time
 
 import zmq
 
 from stirwave_collector import wire
 from stirwave_collector.framing import matrix_bytes
 from stirwave_collector.uplink import host_time_us
+from tests.waiting import wait_for
 
 COLLECTOR = [sys.executable, "-m", "stirwave_collector"]
+wait_until = wait_for
 
 
 def csi_record(count, rx=3, tx=1, stamp_us=None):
@@ -25,14 +26,6 @@ def csi_record(count, rx=3, tx=1, stamp_us=None):
 
 def csi_records(count, first=1):
     return [csi_record(index) for index in range(first, first + count)]
-
-
-def wait_until(condition, timeout_s=60):
-    deadline_s = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < deadline_s, "timed out"
-        time.sleep(0.005)
-    return result
 
 
 class Receiver:
@@ -50,6 +43,7 @@ class Receiver:
         self._sequences = {}
         self._send_by_us = 1
         self._context = zmq.Context()
+        self._context.linger = 1000  # a connection takes it at bind, and by default waits for ever
         self._socket = self._context.socket(zmq.ROUTER)
         if secret_key:
             self._socket.curve_server, self._socket.curve_secretkey = True, secret_key
@@ -71,7 +65,7 @@ class Receiver:
     def __exit__(self, *_):
         self._closing = True
         self._thread.join()
-        self._context.destroy(linger=1000)
+        self._context.destroy()
 
     def _serve(self):
         while not self._closing:

@@ -10,7 +10,7 @@ from stirwave_collector.host import Host
 from stirwave_collector.radio import read_radio
 from stirwave_collector.service import Stop
 from tests.collector.fake_host import RATE_FILE, ROUTER
-from tests.collector.peers import wait_until
+from tests.waiting import wait_for
 
 MONITOR = HostConfig(channel=64)
 INJECT = HostConfig(mode="inject", channel=64, width_mhz=40)
@@ -97,10 +97,10 @@ def test_keep_waits_for_the_card_and_repairs_a_reload(laptop, monkeypatch, caplo
     def next_turn():
         before, laptop.commands = len(rests), []
         turn.release()
-        wait_until(lambda: len(rests) > before)
+        wait_for(lambda: len(rests) > before)
         return laptop.changes()
 
-    wait_until(lambda: rests)
+    wait_for(lambda: rests)
     assert "no interface" in caplog.text
     laptop.has_card = True
     laptop.load()

@@ -13,8 +13,8 @@ from tests.collector.peers import (
     csi_record,
     csi_records,
     host_times,
-    wait_until,
 )
+from tests.waiting import wait_for
 
 
 def write(tmp_path, records):
@@ -44,7 +44,7 @@ def test_a_pipe_is_sent_as_it_comes_from_a_given_start(ipc):
     with Receiver(ipc) as daemon, subprocess.Popen(command, stdin=subprocess.PIPE) as process:
         process.stdin.write(b"".join(records[:50]))
         process.stdin.flush()
-        wait_until(lambda: daemon.count() >= 49)
+        wait_for(lambda: daemon.count() >= 49)
         process.communicate(b"".join(records[50:]))
     assert (process.returncode, daemon.log()) == (0, b"".join(records))
     assert host_times(daemon.batches[0])[0] / 1e6 == pytest.approx(start_monotonic_s, abs=0.5)

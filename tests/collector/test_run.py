@@ -14,8 +14,9 @@ from stirwave_collector.config import HostConfig
 from stirwave_collector.framing import split_records
 from stirwave_collector.run import run
 from stirwave_collector.service import Stop
-from tests.collector.peers import COLLECTOR, Receiver, csi_record, csi_records, wait_until
+from tests.collector.peers import COLLECTOR, Receiver, csi_record, csi_records
 from tests.netlink_rig import Feeder, at_rate, restamp
+from tests.waiting import wait_for
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def test_two_injectors_an_overflow_and_a_reload_are_all_accounted_for(rig, ipc):
         process = start(rig, ipc, "--accept-user-space")
         for index, record in enumerate(records):
             feeder.send(record, f"tx{index % 2}", index // 2)
-        wait_until(lambda: daemon.count() == 200)
+        wait_for(lambda: daemon.count() == 200)
 
         process.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, process.pid, os.WSTOPPED)
@@ -64,8 +65,8 @@ def test_two_injectors_an_overflow_and_a_reload_are_all_accounted_for(rig, ipc):
         for count in range(201, 201 + flood):
             feeder.send(restamp(large, count=count))
         process.send_signal(signal.SIGCONT)
-        wait_until(feeder.is_drained)
-        wait_until(lambda: daemon.count() > 200)
+        wait_for(feeder.is_drained)
+        wait_for(lambda: daemon.count() > 200)
         for count in (201 + flood, 1, 2):
             feeder.send(csi_record(count))
         counters, _ = stop(process)
@@ -106,14 +107,14 @@ def test_a_late_driver_is_followed_to_its_group(new_namespace, laptop, ipc, monk
     with contextlib.closing(namespace.call(Feeder, 25)) as feeder, Receiver(ipc) as daemon:
         running = namespace.submit(run, HostConfig("host", ipc), laptop.host, stopper, True)
         try:
-            wait_until(lambda: "iwlwifi is not loaded" in told())
+            wait_for(lambda: "iwlwifi is not loaded" in told())
             laptop.load(connector_id=25)
             laptop.host.run(["iw", "dev", "wlp3s0", "set", "type", "monitor"])
             laptop.host.run(["ip", "link", "set", "wlp3s0", "up"])
             feeder.wait_for_listener()
-            wait_until(lambda: "nothing arrives" in told())
+            wait_for(lambda: "nothing arrives" in told())
             feeder.send(csi_record(1))
-            wait_until(daemon.count)
+            wait_for(daemon.count)
         finally:
             stopper.asked = True
         assert running.result().read == 1

@@ -14,7 +14,8 @@ from stirwave_collector.errors import CollectorError
 from stirwave_collector.inject import inject
 from stirwave_collector.ping import ping
 from stirwave_collector.service import Stop
-from tests.collector.peers import COLLECTOR, wait_until
+from tests.collector.peers import COLLECTOR
+from tests.waiting import wait_for
 
 CLIENT = HostConfig(mode="client", ssid="lab", rate_hz=500)
 EVERY_PROTOCOL = 3
@@ -65,7 +66,7 @@ def test_the_command_injects_numbered_frames_that_the_firmware_measures(pair):
 def test_injection_outlasts_a_late_and_a_lost_interface(pair, laptop, caplog):
     sender, receiver = pair
     with running(sender, inject, laptop.host, HostConfig(sender="tx1")):
-        wait_until(lambda: "there is no interface mon0" in caplog.text)
+        wait_for(lambda: "there is no interface mon0" in caplog.text)
         counts = []
         for _ in range(2):
             with listen(receiver) as air:
@@ -109,13 +110,13 @@ def test_ping_joins_and_joins_again_after_a_silence(pair, laptop, monkeypatch, c
         return int(values[names.index("OutEchoReps")])
 
     with running(client, ping, laptop.host, CLIENT):
-        wait_until(answered)
+        wait_for(answered)
         router.run("ip", "link", "set", "wlp3s0", "down")
         before = joins()
-        wait_until(lambda: joins() > before)
+        wait_for(lambda: joins() > before)
         before = answered()
         router.run("ip", "link", "set", "wlp3s0", "up")
-        wait_until(lambda: answered() > before + 20)
+        wait_for(lambda: answered() > before + 20)
     assert "192.168.77.1 does not answer" in caplog.text
 
 

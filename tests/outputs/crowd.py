@@ -40,7 +40,7 @@ def open_pages(url, count):
         async with aiohttp.ClientSession() as session:
             await asyncio.gather(*(read(session, index) for index in range(count)))
 
-    thread = threading.Thread(target=asyncio.run, args=[read_all()])
+    thread = threading.Thread(target=asyncio.run, args=[read_all()], daemon=True)
     thread.start()
     try:
         yield spectra

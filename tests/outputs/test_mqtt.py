@@ -28,6 +28,7 @@ from tests.outputs.rig import (
     status,
     zone,
 )
+from tests.waiting import ended
 
 BUSY = [link("a"), presence("occupied", motion=True), location(1, 5), zone("occupied")]
 
@@ -86,7 +87,8 @@ def test_a_killed_daemon_leaves_its_last_will(broker, home):
         "    input()"
     )
     root = Path(__file__).parents[2]
-    with subprocess.Popen([sys.executable, "-c", script], cwd=root, stdin=subprocess.PIPE) as child:
+    command = [sys.executable, "-c", script]
+    with ended(subprocess.Popen(command, cwd=root, stdin=subprocess.PIPE)) as child:
         home.wait_for("Occupancy", "OFF")
         child.kill()
     home.wait_for("Occupancy", "unavailable")

@@ -30,6 +30,7 @@ from tests.outputs.rig import (
     status,
     zone,
 )
+from tests.waiting import ended
 
 expect.set_options(timeout=120_000)
 
@@ -69,11 +70,8 @@ def page(browser):
 def serving(*arguments):
     """Runs a command, and gives the address that it prints."""
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with subprocess.Popen([STIRWAVE, *map(str, arguments)], text=True, **pipes) as process:
-        try:
-            yield next(url[0] for line in process.stderr if (url := re.search(r"http:\S+", line)))
-        finally:
-            process.terminate()
+    with ended(subprocess.Popen([STIRWAVE, *map(str, arguments)], text=True, **pipes)) as process:
+        yield next(url[0] for line in process.stderr if (url := re.search(r"http:\S+", line)))
 
 
 @pytest.mark.timeout(400)

@@ -3,7 +3,6 @@ import pty
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
@@ -23,17 +22,13 @@ from tests.outputs.rig import (
     presence,
     zone,
 )
+from tests.waiting import ended
 
 
-@contextmanager
 def watching(*arguments, stdout=subprocess.PIPE):
     command = [Path(sys.executable).with_name("stirwave"), "watch", *arguments]
     environment = {**os.environ, "TERM": "xterm", "COLUMNS": "100", "LINES": "40"}
-    with subprocess.Popen(command, stdout=stdout, text=True, env=environment) as child:
-        try:
-            yield child
-        finally:
-            child.terminate()
+    return ended(subprocess.Popen(command, stdout=stdout, text=True, env=environment))
 
 
 def screen(site, events):

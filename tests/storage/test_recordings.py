@@ -2,7 +2,6 @@ import errno
 import signal
 import subprocess
 import sys
-import time
 
 import csiread
 import numpy as np
@@ -19,6 +18,7 @@ from stirwave.storage import recorder
 from stirwave.storage.models import load_model
 from stirwave.storage.recorder import Recorder
 from stirwave.storage.takes import recording_parts
+from tests.waiting import ended, wait_for
 
 START_US = 1_800_000_000_000_000
 LAYOUT = grid_links(rate_hz=50, columns=2, rows=1)
@@ -125,9 +125,8 @@ def test_a_killed_recorder_leaves_a_recording_that_opens(tmp_path):
         "import sys, pathlib; from tests.storage.test_recordings import record, rough_inputs;"
         "record(pathlib.Path(sys.argv[1]), rough_inputs(3600))"
     )
-    with subprocess.Popen([sys.executable, "-c", program, tmp_path]) as process:
-        while not list(tmp_path.glob("*/000004")) and process.poll() is None:
-            time.sleep(0.01)
+    with ended(subprocess.Popen([sys.executable, "-c", program, tmp_path])) as process:
+        wait_for(lambda: list(tmp_path.glob("*/000004")) or process.poll() is not None)
         process.send_signal(signal.SIGKILL)
     events = list(stirwave.replay(next(tmp_path.iterdir())))
     assert any(event.type == "presence" and event.state == "occupied" for event in events)

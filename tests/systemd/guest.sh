@@ -26,7 +26,7 @@ router_answered() {
 status_shows() { in_lab stirwave status /etc/stirwave/room/site.toml --json | grep -E "$1" > /dev/null; }
 feed() {
     systemd-run --quiet --unit feed -p NetworkNamespacePath=/run/netns/lab -p Restart=always \
-        /opt/stirwave/bin/python /srv/tests/netlink_rig.py /srv/take/link1.dat
+        env PYTHONPATH=/srv /opt/stirwave/bin/python -m tests.netlink_rig /srv/take/link1.dat
 }
 
 useradd --system --user-group stirwave

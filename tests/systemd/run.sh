@@ -25,7 +25,7 @@ inside() { env -i PATH=/usr/sbin:/usr/bin chroot "$root" "$@"; }
 inside python3 -m venv /opt/stirwave
 inside /opt/stirwave/bin/pip install --quiet --no-index --find-links /srv/wheels stirwave
 .venv/bin/stirwave simulate "$root/srv/take" --layout single --rate 500 --seconds 120
-install -D --target-directory "$root/srv/tests" tests/netlink_rig.py tests/systemd/guest.sh
+install -D --target-directory "$root/srv/tests" tests/netlink_rig.py tests/waiting.py tests/systemd/guest.sh
 cat > "$root/etc/systemd/system/check.service" <<'UNIT'
 [Unit]
 SuccessAction=poweroff-force
