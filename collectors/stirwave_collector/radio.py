@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from stirwave_collector import wire
+from stirwave_collector.channels import channel_number
 from stirwave_collector.host import Host
 
 
@@ -22,17 +23,6 @@ def read_radio(host: Host, interface: str) -> wire.Radio:
         width_mhz=int(width or 0),
         access_point=_find(r"\AConnected to ([0-9a-f:]{17})", link),
     )
-
-
-def channel_number(mhz: int) -> int:
-    if mhz == 2484:
-        return 14
-    base_mhz = 5000 if mhz > 5000 else 2407
-    return max(0, (mhz - base_mhz) // 5)
-
-
-def frequency_mhz(channel: int) -> int:
-    return 2484 if channel == 14 else (2407 if channel < 14 else 5000) + 5 * channel
 
 
 def _find(pattern: str, text: str) -> str:

@@ -12,10 +12,10 @@ from ipaddress import IPv4Address, IPv4Interface
 from pathlib import Path
 
 from stirwave_collector import checks
+from stirwave_collector.channels import frequency_mhz
 from stirwave_collector.config import HostConfig
 from stirwave_collector.errors import CollectorError
 from stirwave_collector.host import HT_RATE, INJECTING_INTERFACE, LOG_CSI, LOG_FRAMES, Host
-from stirwave_collector.radio import frequency_mhz
 
 CONNECTOR_LOG = LOG_CSI | LOG_FRAMES
 # MCS 1, one stream, from antenna A.

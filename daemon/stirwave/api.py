@@ -14,7 +14,7 @@ from stirwave.features.doppler import MAX_WINDOW, MIN_WINDOW
 from stirwave.inference.sen import Sen
 from stirwave.layout import Layout
 from stirwave.site.file import load_site
-from stirwave.storage.baselines import open_baseline
+from stirwave.storage.given_baselines import open_baseline
 from stirwave.storage.models import load_model
 from stirwave.storage.playback import OnBytes, take_blocks
 from stirwave.storage.replays import open_replay, with_offsets, with_rate

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from stirwave.errors import UserError
 from stirwave.schema import Schema
+from stirwave_collector.channels import frequency_mhz
 
 MAX_LINKS = 256
 MAX_CELLS = 1024
@@ -39,11 +40,7 @@ class Link(Schema):
 
     @property
     def frequency_hz(self) -> float | None:
-        if self.channel is None:
-            return None
-        if self.channel == 14:
-            return 2484e6
-        return (2407 if self.channel < 14 else 5000) * 1e6 + self.channel * 5e6
+        return None if self.channel is None else frequency_mhz(self.channel) * 1e6
 
     @property
     def is_placed(self) -> bool:

@@ -4,9 +4,9 @@ import hashlib
 import shutil
 from dataclasses import dataclass
 
+from stirwave_collector.channels import frequency_mhz
 from stirwave_collector.errors import CollectorError
 from stirwave_collector.host import Host
-from stirwave_collector.radio import frequency_mhz
 
 ROUTER = "02:00:00:00:00:01"
 RATE_FILE = "sys/kernel/debug/ieee80211/phy3/iwlwifi/iwldvm/debug/monitor_tx_rate"

@@ -11,7 +11,7 @@ from stirwave.sensing.pipeline import Pipeline
 from stirwave.simulator import Furniture, Radio, Scene, grid_links, inputs, run
 from stirwave.simulator.takes import write_logs
 from stirwave.site.text import layout_text
-from stirwave.storage.baselines import open_baseline
+from stirwave.storage.given_baselines import open_baseline
 from stirwave.storage.logs import pack_times, times_path
 from stirwave.storage.models import load_model
 

@@ -10,12 +10,11 @@ from stirwave.sensing.baseline import Ambient, Baseline
 from stirwave.simulator import Fan, Radio, Scene, single_link, write_take
 from stirwave.storage.baselines import (
     baseline_from_bytes,
-    baseline_from_take,
     baseline_to_bytes,
     load_baseline,
-    open_baseline,
     save_baseline,
 )
+from stirwave.storage.given_baselines import baseline_from_take, open_baseline
 from stirwave.storage.takes import open_take
 
 BASELINE = Baseline(

@@ -10,6 +10,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -19,6 +20,10 @@ from stirwave.printable import printable
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
+RunningSite = Annotated[
+    Path | None,
+    typer.Argument(help="The daemon's site file. By default, the daemon on the usual port."),
+]
 
 
 def new_app(summary: str) -> typer.Typer:

@@ -19,8 +19,8 @@ from stirwave.layout import Layout
 from stirwave.outputs.pictures import save_figure
 from stirwave.sensing.baseline import Baseline
 from stirwave.sensing.pipeline import Pipeline
-from stirwave.storage.baselines import Baselines
 from stirwave.storage.datasets import Dataset, Row
+from stirwave.storage.given_baselines import Baselines
 from stirwave.storage.playback import replay_take
 from stirwave.storage.splits import unseen_rows
 from stirwave.storage.takes import Take

@@ -9,8 +9,8 @@ from stirwave.evaluation.scoring import OnRow, print_unreadable, score_each, sho
 from stirwave.events import Event, Occupancy, PresenceEvent
 from stirwave.layout import Layout
 from stirwave.sensing.pipeline import Pipeline
-from stirwave.storage.baselines import open_baseline
 from stirwave.storage.datasets import Dataset, Row
+from stirwave.storage.given_baselines import open_baseline
 from stirwave.storage.playback import replay_take
 
 _HOUR_S = 3600

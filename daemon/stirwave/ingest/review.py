@@ -105,8 +105,8 @@ def _link_warnings(site: Site) -> Iterator[str]:
     if site.grid and (unplaced := [link.name for link in site.links if not link.is_placed]):
         yield f"location needs tx_m and rx_m, which are missing for {', '.join(unplaced)}"
     if site.grid and any(link.is_placed for link in site.links):
-        is_crossed = (coverage(site.links, site.grid) > COVERED).any(1).tolist()
-        if cells := [str(cell) for cell, crossed in enumerate(is_crossed, 1) if not crossed]:
+        by_cell = enumerate(coverage(site.links, site.grid), 1)
+        if cells := [str(cell) for cell, by_link in by_cell if by_link.max() <= COVERED]:
             yield f"no link crosses cell {', '.join(cells)}, so a person there may be missed"
     places: dict[frozenset[object], str] = {}
     channels: dict[str, set[int]] = {}

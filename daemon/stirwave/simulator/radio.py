@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from stirwave.layout import SPEED_OF_LIGHT_M_S, Link
+from stirwave.layout import SPEED_OF_LIGHT_M_S
+from stirwave_collector.channels import frequency_mhz
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,4 @@ class Radio:
 
     @property
     def wavelength_m(self) -> float:
-        frequency_hz = Link(name="any", channel=self.channel).frequency_hz
-        assert frequency_hz is not None
-        return SPEED_OF_LIGHT_M_S / frequency_hz
+        return SPEED_OF_LIGHT_M_S / (frequency_mhz(self.channel) * 1e6)

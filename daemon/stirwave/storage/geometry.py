@@ -7,9 +7,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from stirwave.errors import UserError
-from stirwave.layout import Grid, Layout, Link
+from stirwave.layout import Grid, Layout
 from stirwave.schema import describe_problem
 from stirwave.storage.text import lower_keys, read_text
+from stirwave_collector.channels import frequency_mhz
 
 MAX_GEOMETRY_BYTES = 4 << 20
 
@@ -50,6 +51,4 @@ def _link(entry: dict[str, Any], geometry: dict[str, Any]) -> dict[str, Any]:
 def _channel(frequency_hz: float) -> int:
     if not 2.4e9 < frequency_hz < 5.9e9:
         raise ValueError(f"frequency_hz is {frequency_hz:g}, outside the Wi-Fi bands")
-    channels = (Link(name="any", channel=number) for number in range(1, 178))
-    nearest = min(channels, key=lambda link: abs((link.frequency_hz or 0) - frequency_hz))
-    return nearest.channel or 1
+    return min(range(1, 178), key=lambda channel: abs(frequency_mhz(channel) * 1e6 - frequency_hz))

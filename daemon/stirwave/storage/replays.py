@@ -17,7 +17,8 @@ from stirwave.sensing.inputs import Command, Finish, Reload, Tick
 from stirwave.sensing.pipeline import Pipeline
 from stirwave.sensing.presence import PresenceSettings
 from stirwave.site.file import Site
-from stirwave.storage.baselines import baseline_from_bytes, may_be_outdated, open_baseline
+from stirwave.storage.baselines import baseline_from_bytes
+from stirwave.storage.given_baselines import may_be_outdated, open_baseline
 from stirwave.storage.logs import first_host_time_s
 from stirwave.storage.playback import OnBytes, feed_take
 from stirwave.storage.recordings import feed_recording, starting_state

@@ -18,8 +18,8 @@ from stirwave.sensing.health import LinkHealth
 from stirwave.sensing.location_evidence import Phases, with_phases
 from stirwave.sensing.presence import PresenceSettings
 from stirwave.sensing.room import Room
-from stirwave.storage.baselines import Baselines
 from stirwave.storage.datasets import Row
+from stirwave.storage.given_baselines import Baselines
 from stirwave.storage.playback import take_blocks
 
 # Images a second apart share most of their rows, and one take must not swamp the others.

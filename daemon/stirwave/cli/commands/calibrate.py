@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stirwave.cli.commands.status import RunningSite
-from stirwave.cli.console import JsonOption, print_json, progress
+from stirwave.cli.console import JsonOption, RunningSite, print_json, progress
 from stirwave.errors import UserError
 
 if TYPE_CHECKING:

@@ -1,19 +1,13 @@
 """`stirwave status`: how each link of a running daemon is doing."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stirwave.cli.console import JsonOption, print_json, print_table
+from stirwave.cli.console import JsonOption, RunningSite, print_json, print_table
 
 if TYPE_CHECKING:
     from stirwave.ingest.status import LinkStatus, Status
-
-RunningSite = Annotated[
-    Path | None,
-    typer.Argument(help="The daemon's site file. By default, the daemon on the usual port."),
-]
 
 
 def status(
