@@ -1,16 +1,19 @@
 """Finds the CSI records in log bytes.
 
 A log has no magic number or checksum, but a CSI record states its size three times: in its frame,
-in its shape and in its matrix length. One regular expression finds the headers where all three
-agree, so the next good record after damage is found at C speed and without NumPy. What lies between
-two CSI records is either a chain of the driver's other records, or damage.
+in its shape and in its matrix length. A regular expression finds the headers where all three agree,
+so the next good record after damage is found at C speed and without NumPy.
+
+A header alone proves little, since a log that was cut short and then joined to another has the
+start of that log inside its last record. So a record counts if what follows vouches for it, or else
+if nothing starts inside it. A frame that is followed by a header is skipped, whatever it carries.
+No verdict is given before all the bytes that it depends on have come.
 
 Here a record is always framed as in a log: a big-endian length, the code, then the body.
 """
 
 from __future__ import annotations
 
-import functools
 import re
 import struct
 from collections import Counter
@@ -42,32 +45,27 @@ def _header_pattern(rx_antennas: int, tx_streams: int) -> bytes:
 
 _SHAPES = [(rx, tx) for rx in (3, 2, 1) for tx in (1, 2, 3)]
 _HEADER = re.compile(b"|".join(_header_pattern(*shape) for shape in _SHAPES), re.DOTALL)
-_FRAME = re.compile(rb"[\0-\x0f].\xc1", re.DOTALL)
+_FRAME = re.compile(rb"(?!\0\0)[\0-\x0f].\xc1", re.DOTALL)
+_LONGEST_FRAME = 2 + 0x0FFF
 _SIZES = sorted({HEADER_BYTES + matrix_bytes(*shape) for shape in _SHAPES})
 _SIZE_OFFSETS = (0, 1, 2, 11, 12, 19, 20)  # the header bytes that the pattern checks
+_SIGHT = _SIZE_OFFSETS[-1] + 1  # the bytes that it takes to tell a header
 
 
-@functools.cache  # slow to compile, and a log of one shape never needs it
-def _record_pattern(more_may_come: bool) -> re.Pattern[bytes]:
-    next_record = rb"[\0-\2][\x11\x3d\x5d\x89\x99\xd5]\xbb|" + _FRAME.pattern
-    sizes = {shape: 2 + matrix_bytes(*shape) for shape in _SHAPES}
-    records = []
-    for shape, size in sizes.items():
-        # A log that was cut short and then joined to another has a header inside its last record.
-        # Looking for one at every byte is slow. Where a record follows, a record inside would have
-        # to end exactly here.
-        ends_no_other = b"".join(
-            b"(?<!%s.{%d})" % (_header_pattern(*other), smaller)
-            for other, smaller in sizes.items()
-            if smaller < size
-        )
-        quick = b".{%d}(?=%s)%s" % (size, next_record, ends_no_other)
-        no_header = b"(?!%s)." % _HEADER.pattern
-        slow = b"(?<=%s)(?:%s){%d}" % (no_header, no_header, size)
-        # Near the end of a piece nothing is certain yet, so the header takes all that is left.
-        undecided = b"(?!.{%d}).*|" % (size + HEADER_BYTES) if more_may_come else b""
-        records.append(b"%s(?:%s%s|%s)" % (_header_pattern(*shape), undecided, quick, slow))
-    return re.compile(b"(%s)" % b"|".join(records), re.DOTALL)
+def _vouched_pattern(rx_antennas: int, tx_streams: int) -> bytes:
+    """A record that another record or a frame follows, and that no smaller record ends with."""
+    size = matrix_bytes(rx_antennas, tx_streams)
+    follower = rb"[\0-\2][\x11\x3d\x5d\x89\x99\xd5]\xbb|" + _FRAME.pattern
+    ends_no_other = b"".join(
+        b"(?<!%s.{%d})" % (_header_pattern(*other), 2 + matrix_bytes(*other))
+        for other in _SHAPES
+        if matrix_bytes(*other) < size
+    )
+    header = _header_pattern(rx_antennas, tx_streams)
+    return b"%s.{%d}(?=%s)%s" % (header, 2 + size, follower, ends_no_other)
+
+
+_VOUCHED = re.compile(b"(%s)" % b"|".join(_vouched_pattern(*shape) for shape in _SHAPES), re.DOTALL)
 
 
 class Repeats(Sequence[bytes]):
@@ -89,21 +87,18 @@ class Repeats(Sequence[bytes]):
         return self.data[self.starts[index] : self.starts[index] + self.size]
 
 
-def _leading_repeats(data: bytes, is_last: bool) -> Repeats | None:
-    """The opening records that are spaced and shaped alike, as the record pattern would find them.
+def _find_repeats(data: bytes, start: int, is_last: bool) -> Repeats | None:
+    """The vouched records from `start` on that are spaced and shaped alike.
 
     Most logs repeat one shape, or one frame and one shape. Comparing columns of bytes finds how
     far that goes, at a fraction of the cost of a match a record.
     """
-    if not (first := _HEADER.search(data)):
+    if not _HEADER.match(data, start):
         return None
-    start = first.start()
     size = stride = _framed_size(data, start)
     offsets = list(_SIZE_OFFSETS)
     if _FRAME.match(data, start + size):
         stride += _framed_size(data, start + size)
-        if stride < size + 3 or _HEADER.search(data, start + size, start + stride + 20):
-            return None
         offsets += range(size, size + 3)
     ends = []
     for offset in offsets:
@@ -127,20 +122,27 @@ def _framed_size(data: bytes, start: int = 0) -> int:
     return 2 + (data[start] << 8 | data[start + 1])
 
 
-def _is_one_record(start: bytes, size: int) -> bool:
-    return size >= 3 and size == _framed_size(start) and start[2] != CSI_CODE
+def _is_one_frame(start: bytes, size: int) -> bool:
+    return _FRAME.match(start) is not None and size == _framed_size(start)
 
 
-def _runs_into_a_frame(record: bytes, gap: bytes) -> bool:
-    """Whether `record` was cut off, and ends in the opening frame of a log joined to it."""
-    gap = _HEADER.split(gap, 1)[0]  # the frame ends at a header, whole record or not
-    if not gap or _is_one_record(gap[:3], len(gap)):
-        return False
-    both = record + gap[:2]
-    code = both.find(_FRAME_CODE, HEADER_BYTES)
-    while code >= 0 and not _is_one_record(both[code - 2 :], len(record) + len(gap) - code + 2):
-        code = both.find(_FRAME_CODE, code + 1)
-    return code >= 0
+def _is_whole(data: bytes, start: int, is_last: bool) -> bool | None:
+    """Whether the header at `start` opens a whole record. None if that takes more bytes."""
+    if _VOUCHED.match(data, start):
+        return True
+    end = start + _framed_size(data, start)
+    horizon = end + _LONGEST_FRAME + _SIGHT
+    following = _HEADER.search(data, start + 1, horizon)
+    if not is_last and len(data) < (end + _SIGHT if following else horizon):
+        return None
+    stop = following.start() if following else len(data)
+    if stop <= end or stop == end + _framed_size(data[end : end + 2] + b"\0"):
+        return stop >= end
+    # A joined log may open with a frame, which then ends at that log's first header.
+    code = data.find(_FRAME_CODE, start + HEADER_BYTES, end + 2)
+    while code >= 0 and not _is_one_frame(data[code - 2 : code + 1], stop - code + 2):
+        code = data.find(_FRAME_CODE, code + 1, end + 2)
+    return code < 0
 
 
 @dataclass
@@ -157,7 +159,7 @@ class Framer:
     _inside_damage: bool = False
 
     def feed(self, data: bytes) -> list[bytes]:
-        """The records that `data` completes, but for the last, which what follows may discredit."""
+        """The records that are certain with `data`. The last one waits for what follows it."""
         return list(self.split(data, is_last=False))
 
     def finish(self) -> list[bytes]:
@@ -172,30 +174,78 @@ class Framer:
                 yield records
 
     def split(self, data: bytes, is_last: bool) -> Sequence[bytes]:
+        """Two quick ways take the usual runs of records, and `_walk` judges the rest."""
         data, self._pending = self._pending + data, b""
-        if CSI_CODE not in data:  # far quicker than a search, as through a file of zeros
-            self._keep(b"", data, is_last)
-            return []
         records: list[bytes] = []
-        if repeats := _leading_repeats(data, is_last):
-            data = self._accept_repeats(repeats)
-            if len(data) < (1 if is_last else repeats.starts.step + _SIZE_OFFSETS[-1] + 1):
-                self._pending = data
+        position = self._skip_frames(data, 0, is_last)
+        if not self._inside_damage and (repeats := _find_repeats(data, position, is_last)):
+            starts = repeats.starts
+            self._offset += starts.stop - position
+            if starts.step > repeats.size:
+                self.other_records[_FRAME_CODE] += len(starts) - (starts.stop > len(data))
+            position = starts.stop
+            if len(data) - position < (1 if is_last else starts.step + _SIGHT):
+                self._pending = data[position:]
                 return repeats
             records += repeats
-        *parts, tail = _record_pattern(not is_last).split(data)
-        held = parts.pop() if parts and not is_last and len(tail) <= _LONGEST_RECORD else b""
-        while parts and not held and _runs_into_a_frame(parts[-1], tail):
-            tail = parts.pop(-2) + parts.pop() + tail
-        records += self._accept(parts)
-        self._keep(held, tail, is_last)
+        mixed, rest = self._take_undamaged(data[position:])
+        return records + mixed + self._walk(rest, is_last)
+
+    def _take_undamaged(self, data: bytes) -> tuple[list[bytes], bytes]:
+        """The vouched records and the bytes after them, if only single frames lie between."""
+        if self._inside_damage or not _HEADER.match(data):
+            return [], data
+        *parts, tail = _VOUCHED.split(data)
+        gaps = list(filter(None, parts[::2]))
+        kinds = set(zip(map(itemgetter(slice(3)), gaps), map(len, gaps)))
+        if not all(_is_one_frame(*kind) for kind in kinds):
+            return [], data
+        self.other_records += Counter({_FRAME_CODE: len(gaps)})
+        self._offset += len(data) - len(tail)
+        return parts[1::2], tail
+
+    def _walk(self, data: bytes, is_last: bool) -> list[bytes]:
+        records = []
+        position = search_from = self._skip_frames(data, 0, is_last)
+        has_headers = CSI_CODE in data  # far quicker than a search, as through a file of zeros
+        while has_headers and (header := _HEADER.search(data, search_from)):
+            start = header.start()
+            is_whole = _is_whole(data, start, is_last)
+            if is_whole is None or not (is_last or self._sees_past_frame(data, position)):
+                break
+            search_from = start + 1
+            if is_whole:
+                if rest := self._skip_other_records(data[position:start]):
+                    self._count_damage(len(rest))
+                self._inside_damage = False
+                records.append(data[start : start + _framed_size(data, start)])
+                self._offset += len(records[-1])
+                position = search_from = self._skip_frames(data, start + len(records[-1]), is_last)
+        if is_last:
+            self._count_ending(data[position:])
+        else:
+            self._pending = self._shorten(data[position:])
         return records
 
-    def _keep(self, held: bytes, tail: bytes, is_last: bool) -> None:
-        """At the log's end nothing is kept, and a record that the end cut off is not damage."""
-        if not is_last:
-            self._pending = held + (self._shorten(tail) if len(tail) > _LONGEST_RECORD else tail)
-            return
+    def _skip_frames(self, data: bytes, position: int, is_last: bool) -> int:
+        """Counts the frames that end at a header, at a frame or with the log."""
+        while not self._inside_damage and _FRAME.match(data, position):
+            end = position + _framed_size(data, position)
+            is_followed = _HEADER.match(data, end) or _FRAME.match(data, end)
+            if not (is_followed or (is_last and end == len(data))):
+                break
+            self.other_records[_FRAME_CODE] += 1
+            self._offset += end - position
+            position = end
+        return position
+
+    def _sees_past_frame(self, data: bytes, position: int) -> bool:
+        if self._inside_damage or not _FRAME.match(data, position):
+            return True
+        return position + _framed_size(data, position) + _SIGHT <= len(data)
+
+    def _count_ending(self, tail: bytes) -> None:
+        """A record that the log's end cut off is not damage."""
         rest = self._skip_other_records(tail)
         is_cut_off = len(rest) < 3 or (
             rest[2] in {CSI_CODE, *DRIVER_CODES} and len(rest) < _framed_size(rest)
@@ -204,36 +254,6 @@ class Framer:
             self.cut_off_bytes = len(rest)
         else:
             self._count_damage(len(rest))
-
-    def _accept_repeats(self, repeats: Repeats) -> bytes:
-        """Counts what lies before and between them, and returns the bytes after."""
-        data, starts = repeats.data, repeats.starts
-        if starts.start or self._inside_damage:
-            self._accept([data[: starts.start], b""])
-        self._offset += starts.stop - starts.start
-        if starts.step > repeats.size:
-            self.other_records[_FRAME_CODE] += len(starts) - (starts.stop > len(data))
-        return data[starts.stop :]
-
-    def _accept(self, parts: list[bytes]) -> list[bytes]:
-        """`parts` alternates between what lies before a record, and the record."""
-        gaps, records = parts[::2], parts[1::2]
-        others = list(filter(None, gaps))
-        kinds = Counter(zip(map(itemgetter(slice(3)), others), map(len, others)))
-        if not self._inside_damage and all(_is_one_record(*kind) for kind in kinds):
-            for (start, _), count in kinds.items():
-                self.other_records[start[2]] += count
-            self._offset += sum(map(len, parts))
-            return records
-        for index, is_cut in reversed(list(enumerate(map(_runs_into_a_frame, records, gaps[1:])))):
-            if is_cut:
-                gaps[index] += records.pop(index) + gaps.pop(index + 1)
-        for gap, record in zip(gaps, [*records, b""]):
-            if gap and (rest := self._skip_other_records(gap)):
-                self._count_damage(len(rest))
-            self._inside_damage = False
-            self._offset += len(record)
-        return records
 
     def _skip_other_records(self, gap: bytes) -> bytes:
         """Counts the records at the start of `gap`, and returns the bytes after them."""
@@ -252,11 +272,12 @@ class Framer:
 
     def _shorten(self, tail: bytes) -> bytes:
         """Keeps memory bounded in a long stretch without CSI."""
-        rest = self._skip_other_records(tail)
+        rest = self._skip_other_records(tail) if len(tail) > _LONGEST_RECORD else tail
         if len(rest) <= _LONGEST_RECORD:
             return rest
-        self._count_damage(len(rest) - _SIZES[-1])
-        return rest[-_SIZES[-1] :]
+        undecided = _SIZES[-1] + _LONGEST_FRAME + _SIGHT
+        self._count_damage(len(rest) - undecided)
+        return rest[-undecided:]
 
     def _count_damage(self, size: int) -> None:
         if self.first_damage_offset is None:

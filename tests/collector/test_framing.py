@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fuzz import framing as fuzzed
 from stirwave.csi.records import stack_records
 from stirwave_collector.framing import Framer, Repeats
 from tests.logs import make_records, other_record
@@ -103,3 +104,24 @@ def test_memory_is_bounded_across_long_noise():
 def test_a_cut_off_record_is_not_completed_by_the_next_logs_frame(kept):
     monitored = b"".join(other_record(0xC1, bytes(range(128))) + record for record in RECORDS)
     assert frame(RECORDS[0] + RECORDS[1][:kept] + monitored)[0] == RECORDS[:1] + RECORDS
+
+
+@pytest.mark.parametrize("cuts", [(), range(50, 3000, 50)])
+def test_records_that_a_frame_carries_are_not_the_logs_own(cuts):
+    carrier = other_record(0xC1, b"".join(RECORDS[6:8]))
+    records, framer = frame(carrier + carrier.join([RECORDS[0], RECORDS[9], RECORDS[1]]), cuts)
+    assert records == [RECORDS[0], RECORDS[9], RECORDS[1]]
+    assert (framer.other_records, framer.damaged_bytes) == ({0xC1: 3}, 0)
+
+
+WHOLE = st.sampled_from([make_records(1, antennas=n)[0] for n in (1, 2, 3)])
+CUT = st.builds(lambda r, n: r[:n], WHOLE, st.sampled_from([3, 20, 21, 60, 62, 120, 122]))
+PLAIN = WHOLE | CUT | st.just(other_record(0xC1, bytes(30))) | st.binary(max_size=8)
+CARRIERS = st.builds(other_record, st.sampled_from([0xC1, 0xD0]), PLAIN)
+
+
+@given(st.lists(st.tuples(st.lists(PLAIN | CARRIERS, max_size=3), st.integers(1, 4)), max_size=4))
+def test_any_join_of_whole_cut_and_carried_records_reads_alike_in_any_pieces(runs):
+    log = b"".join(b"".join(parts) * count for parts, count in runs)
+    for size in (10, 130):
+        fuzzed.check(bytes([size]) + log)
