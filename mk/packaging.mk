@@ -20,7 +20,7 @@ test-versions: test-lowest test-newest
 # Each `NAME>=VERSION` of pyproject.toml becomes `NAME==VERSION`.
 test-lowest:
 	$(PYTHON) -m venv --clear build/lowest
-	grep -oE '"[a-z-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' | grep -vE 'hatchling|torch' \
+	grep -oE '"[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' | grep -vE 'hatchling|torch' \
 		> build/lowest/pins.txt
 	$(call install-torch,build/lowest/bin)
 	build/lowest/bin/pip install --quiet --constraint build/lowest/pins.txt '.[train,plot,dev]'
