@@ -22,6 +22,7 @@ from stirwave_models.gesture.source import Source, SpectrumTake, open_labelled
 from stirwave_models.gesture.streams import Composer
 from stirwave_models.gesture.tally import fit_tally
 from stirwave_models.gesture.train import Recipe, train_gesture
+from stirwave_models.loop import Epoch, History
 from stirwave_models.options import Run
 from tests.logs import write_log
 from tests.tones import tone_records
@@ -51,7 +52,7 @@ def small_runs():
         patch.setattr(train, "_SCENES", (1, 1))
         patch.setattr(train, "SCENE_S", 8.0)
         patch.setattr(fitting, "GESTURES_PER_BATCH", 8)
-        patch.setattr(fitting, "_LEAST_STEPS_PER_EPOCH", 10)
+        patch.setattr(fitting, "LEAST_STEPS_PER_EPOCH", 10)
         yield
 
 
@@ -137,11 +138,13 @@ def test_the_tally_names_gestures_by_their_pattern_alone_and_the_same_in_blocks(
         frames[15:50, :, :-PATTERN] = frames[15:50, :, -PATTERN + 7 * antenna] = 1e-3
         return Clip(label, lambda _: frames, 25, (0.6, 2.0))
 
+    torch.manual_seed(0)
     clips, labels = [clip("left", 0), clip("right", 2)], ("left", "right")
     network, composer = StreamNet(1, 80, 2, 16).folded(), Composer(clips, (), 1, 0)
     network.pattern.fit(clips)
     torch.nn.init.zeros_(network.head.weight)
-    live = LiveNet(network, fit_tally(network.compress, composer, labels, 0))
+    history = History([Epoch(0, None, 0)] * 5)
+    live = LiveNet(network, fit_tally(network, labels, clips, Run(), history))
     stream = composer.compose(np.random.default_rng(1), [0, 1, 1, 0, 1, 0], 4)
     frames, (label, ended, _) = torch.as_tensor(stream.frames[None]), stream.targets(labels)
     whole = live.replay(frames)[0]

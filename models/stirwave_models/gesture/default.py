@@ -17,7 +17,7 @@ from stirwave_models.gesture import dense_fitting
 from stirwave_models.gesture.calibration import calibrate
 from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.dense_network import DenseNet
-from stirwave_models.gesture.fitting import fit_stream_net, validation_streams, variety
+from stirwave_models.gesture.fitting import fit_stream_net, validation_streams
 from stirwave_models.gesture.live import LiveNet
 from stirwave_models.gesture.network import CONTEXT_FRAMES, StreamNet
 from stirwave_models.gesture.streams import Composer
@@ -56,8 +56,7 @@ def train_default(
     history = fit(network, labels, clips, others[aside:], streams, run, bool(base))
     network, tally = network.folded(), None
     if network.pattern and len(labels) > 1:
-        composer = Composer(clips, (), variety(clips), 0)
-        tally = fit_tally(network.compress, composer, labels, run.seed)
+        tally = fit_tally(network, labels, clips, run, history)
     live = LiveNet(network, tally)
     if streams:
         with torch.no_grad():

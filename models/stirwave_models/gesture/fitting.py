@@ -21,12 +21,13 @@ from stirwave_models.gesture.streams import Composer, Stream
 from stirwave_models.options import Run
 
 GESTURES_PER_BATCH = 24
-_LENGTH_MULTIPLE = 128  # few distinct lengths let PyTorch reuse its convolution plans
+LENGTH_MULTIPLE = 128  # few distinct lengths let PyTorch reuse its convolution plans
 _FEW_TAKES = 500
-_LEAST_STEPS_PER_EPOCH = 50
+LEAST_STEPS_PER_EPOCH = 50
 _VALIDATION_GESTURES = 480
 _LEARNING_RATE, _ADAPTING_RATE = 6e-3, 6e-4
 _OTHER_SHARE = 0.5
+_VIEWS, _DRIFT_VIEWS = 200, 100  # with drift it learns sooner, and then only learns the people
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,9 @@ def variety(clips: Sequence[Clip]) -> float:
     return min(1.0, math.sqrt(_FEW_TAKES / sum(clip.is_gesture for clip in clips)))
 
 
-def default_steps(gestures: int, adapting: bool) -> int:
-    """Each gesture is seen 200 times, or as often as about five minutes allow."""
-    return min(12_000, max(300 if adapting else 600, 200 * gestures // GESTURES_PER_BATCH))
+def default_steps(gestures: int, adapting: bool, views: int) -> int:
+    """Each gesture is seen `views` times, or as often as about five minutes allow."""
+    return min(12_000, max(300 if adapting else 600, views * gestures // GESTURES_PER_BATCH))
 
 
 def validation_streams(
@@ -64,7 +65,7 @@ def validation_streams(
     count = min(_VALIDATION_GESTURES, 8 * len(composer.gestures))
     order = np.resize(rng.permutation(len(composer.gestures)), count)
     parts = np.array_split(order, math.ceil(count / GESTURES_PER_BATCH))
-    return [composer.compose(rng, part.tolist(), _LENGTH_MULTIPLE) for part in parts]
+    return [composer.compose(rng, part.tolist(), LENGTH_MULTIPLE) for part in parts]
 
 
 def fit_stream_net(
@@ -78,7 +79,8 @@ def fit_stream_net(
 ) -> loop.History:
     """`others` hold no gesture, and come from elsewhere than the user's takes."""
     composer = Composer(clips, others, variety(clips), _OTHER_SHARE)
-    steps = default_steps(len(composer.gestures), adapting)
+    views = _DRIFT_VIEWS if network.pattern else _VIEWS
+    steps = default_steps(len(composer.gestures), adapting, views)
     rate = _ADAPTING_RATE if adapting else _LEARNING_RATE
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
     network.noise = 0.7 * variety(clips) ** 2
@@ -90,7 +92,7 @@ def fit_streams(
     network: StreamNet, labels: Sequence[str], plan: Plan, validation: Sequence[Stream], run: Run
 ) -> loop.History:
     count = len(plan.composer.gestures)
-    steps_per_epoch = max(_LEAST_STEPS_PER_EPOCH, count // plan.per_batch)
+    steps_per_epoch = max(LEAST_STEPS_PER_EPOCH, count // plan.per_batch)
 
     def batch(stream: Stream) -> loop.Batch:
         return stream.frames[None], *stream.targets(labels)
@@ -98,7 +100,7 @@ def fit_streams(
     def batches(rng: np.random.Generator) -> Iterator[loop.Batch]:
         order = np.resize(rng.permutation(count), (steps_per_epoch, plan.per_batch))
         for chosen in order.tolist():
-            yield batch(plan.composer.compose(rng, chosen, _LENGTH_MULTIPLE))
+            yield batch(plan.composer.compose(rng, chosen, LENGTH_MULTIPLE))
 
     def loss(frames: Tensor, label: Tensor, ended: Tensor, since_s: Tensor) -> Tensor:
         answers, named, sure = network(frames)[0], label >= 0, ended >= 0

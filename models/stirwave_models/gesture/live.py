@@ -5,7 +5,9 @@ from torch import Tensor, nn
 
 from stirwave.inference.gesture import STEP_FRAMES
 from stirwave_models.gesture.network import CONTEXT_FRAMES, DILATIONS, StreamNet
-from stirwave_models.gesture.tally import Tally
+from stirwave_models.gesture.tally import WIDTH, Tally
+
+_NETWORK_SAY = 0.5  # on the label, where the tally has 1
 
 
 class LiveNet(nn.Module):
@@ -14,16 +16,16 @@ class LiveNet(nn.Module):
     def __init__(self, network: StreamNet, tally: Tally | None = None) -> None:
         super().__init__()
         self.network, self.tally, self._width = network, tally, network.head.in_channels
-        self.memory_shape = 1, self._width + (tally.labels if tally else 0), 2 * sum(DILATIONS)
+        self.memory_shape = 1, self._width + (WIDTH if tally else 0), 2 * sum(DILATIONS)
 
     def forward(self, frames: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         inputs = self.network.compress(frames)
         if not self.tally:
             return self._answer(inputs, memory)
         answers, kept = self._answer(inputs, memory[:, : self._width])
-        logits, votes = self.tally(inputs, memory[:, self._width :])
-        answers = torch.cat([answers[..., :-3] + logits, answers[..., -3:]], 2)
-        return answers, torch.cat([kept, votes[..., -self.memory_shape[2] :]], 1)
+        logits, read = self.tally(inputs, memory[:, self._width :])
+        answers = torch.cat([_NETWORK_SAY * answers[..., :-3] + logits, answers[..., -3:]], 2)
+        return answers, torch.cat([kept, read[..., -self.memory_shape[2] :]], 1)
 
     def _answer(self, inputs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         state, kept = self.network.embed(inputs), []

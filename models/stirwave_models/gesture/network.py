@@ -79,9 +79,7 @@ class StreamNet(nn.Module):
             parts.append(frames[:, BANDS + SLOW_BANDS :])
         values = torch.cat(parts, 1)
         if self.training and self.noise:
-            size = *values.shape[:2], values.shape[2] // _NOISE_FRAMES
-            wander = torch.randn(size, device=values.device) * self.noise
-            values += interpolate(wander, values.shape[2], mode="linear")
+            values += wander(values, self.noise)
         return torch.cat([values * heard, heard], 1)
 
     def folded(self) -> "StreamNet":
@@ -91,6 +89,12 @@ class StreamNet(nn.Module):
             if isinstance(layer, Layer) and isinstance(layer.norm, nn.BatchNorm1d):
                 layer.conv, layer.norm = fuse_conv_bn_eval(layer.conv, layer.norm), nn.Identity()
         return network
+
+
+def wander(like: Tensor, size: float) -> Tensor:
+    """Noise [batch, values, frames] that changes slowly."""
+    knots = torch.randn(*like.shape[:2], like.shape[2] // _NOISE_FRAMES, device=like.device)
+    return interpolate(knots * size, like.shape[2], mode="linear")
 
 
 def _level_and_lean(power: Tensor) -> list[Tensor]:

@@ -1,75 +1,116 @@
-"""A second opinion on the label: a linear discriminant on the mean input of the last 2.2 s.
+"""A second opinion on the label: a small network's votes, averaged over the last 2.2 s.
 
-The network also learns the order and rhythm of the training people's strokes, which a new person
-does not share. A mean has no rhythm, and a discriminant plays down whatever varies among the takes
-of one gesture. The two go wrong on different gestures, so their logits are added.
+The main network trains long enough to find gestures, and by then it has also learned the rhythm of
+each training person, which a new person does not share. This one trains briefly, and its average
+hides the order of the strokes. Each gesture that it is shown is shifted in the ways that takes of
+one gesture differ from each other, so it learns to rely on what they have in common.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool1d
+from torch.nn.functional import avg_pool1d, cross_entropy
 
+from stirwave.features.bands import BAND_RATE_HZ
 from stirwave.inference.gesture import STEP_FRAMES
-from stirwave_models.gesture.streams import Composer, Stream
+from stirwave_models import loop
+from stirwave_models.gesture import fitting
+from stirwave_models.gesture.clips import Clip
+from stirwave_models.gesture.network import CONTEXT_FRAMES, Layer, StreamNet, wander
+from stirwave_models.gesture.streams import Composer
+from stirwave_models.options import Run
 
-_STEPS = 28
-_GESTURES = 800  # varied performances to fit on
-_PER_STREAM = 24
-_SHRINKAGE = 0.1  # of the covariance, towards its diagonal
-_USUAL_LEAD = 4.0  # of the best logit over the next: the network's, so that neither rules
+WIDTH = 32
+_MOST_EPOCHS = 5
+_DILATIONS = (1, 2, 4)
+_VOTES = 28
+_REACH = _VOTES + 2 * sum(_DILATIONS)  # in steps
+_LEARNING_RATE = 8e-3
+_NOISE = 0.3
+_SAMPLED = 500
+
+log = logging.getLogger(__name__)
 
 
 class Tally(nn.Module):
-    def __init__(self, weights: Tensor, bias: Tensor) -> None:
-        """`weights` is [labels, inputs]."""
+    def __init__(self, inputs: int, labels: int) -> None:
         super().__init__()
-        self.labels, inputs = weights.shape
-        self.vote = nn.Conv1d(inputs, self.labels, STEP_FRAMES, STEP_FRAMES)
-        each_frame = weights[..., None].expand(-1, -1, STEP_FRAMES) / STEP_FRAMES
-        self.vote.load_state_dict({"weight": each_frame, "bias": bias})
+        self.read = Layer(inputs, WIDTH, STEP_FRAMES, stride=STEP_FRAMES)
+        self.blocks = nn.Sequential(*(Layer(WIDTH, WIDTH, 3, dilation=d) for d in _DILATIONS))
+        self.head = nn.Conv1d(WIDTH, labels, 1)
 
     def forward(self, inputs: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-        """[1, inputs, frames] and earlier votes -> logits [1, steps, labels], and the votes."""
-        votes = torch.cat([past, self.vote(inputs)], 2)
-        return _mean(votes[..., past.shape[2] - _STEPS + 1 :]).transpose(1, 2), votes
+        """[1, inputs, frames] and its earlier readings -> logits [1, steps, labels], readings."""
+        read = torch.cat([past, self.read(inputs)], 2)
+        votes = self.head(self.blocks(read[..., past.shape[2] - _REACH + 1 :]))
+        return avg_pool1d(votes, _VOTES, 1).transpose(1, 2), read
 
 
 def fit_tally(
-    compress: Callable[[Tensor], Tensor], composer: Composer, labels: Sequence[str], seed: int
+    network: StreamNet,
+    labels: Sequence[str],
+    clips: Sequence[Clip],
+    run: Run,
+    history: loop.History,
 ) -> Tally:
-    """`compress` turns frames into the network's inputs."""
-    seen, named = [], []
-    for stream in _streams(composer, labels, np.random.default_rng([seed, 3])):
-        label, ended, _ = stream.targets(labels)
-        steps = np.flatnonzero(ended == 1)[::2]
-        inputs = avg_pool1d(compress(torch.as_tensor(stream.frames[None])), STEP_FRAMES)
-        seen.append(_mean(inputs)[0].T[-len(label) :][steps])
-        named.append(torch.as_tensor(label[steps]))
-    means, true = torch.cat(seen).double(), torch.cat(named)
+    """`network` lends its inputs. Its `history` limits the epochs, and gains the time spent."""
+    log.info("Training the second opinion on labels")
+    composer = Composer(clips, (), fitting.variety(clips), 0)
+    differences = _differences(network, composer.gestures)
+    tally = Tally(differences.shape[1], len(labels))
+    past = torch.zeros(1, WIDTH, _REACH, device=run.device)
 
-    centres = torch.stack([means[true == index].mean(0) for index in range(len(labels))])
-    within = (1 - _SHRINKAGE) * torch.cov((means - centres[true]).T)
-    covariance = within + _SHRINKAGE * torch.diag(means.var(0) + 1e-6)
-    weights = torch.linalg.solve(covariance, (centres - means.mean(0)).T).T
-    bias = -(weights * (centres + means.mean(0))).sum(1) / 2
-    best, second = (means @ weights.T + bias).topk(2).values.T
-    scale = _USUAL_LEAD / (best - second).median().clamp(min=_USUAL_LEAD)
-    return Tally((scale * weights).float(), (scale * bias).float())
+    def batches(rng: np.random.Generator) -> Iterator[loop.Batch]:
+        for _ in range(fitting.LEAST_STEPS_PER_EPOCH):
+            chosen = rng.integers(len(composer.gestures), size=fitting.GESTURES_PER_BATCH)
+            stream = composer.compose(rng, chosen.tolist(), fitting.LENGTH_MULTIPLE)
+            inputs = network.compress(torch.as_tensor(stream.frames[None]))
+            shifts = torch.randn(len(chosen), len(differences)) @ differences
+            for truth, shift in zip(stream.truths, shifts, strict=True):
+                span = _frames(truth.start, truth.end)
+                inputs[0, :, CONTEXT_FRAMES:][:, span] += shift[:, None]
+            yield inputs + wander(inputs, _NOISE), stream.targets(labels)[0]
+
+    def loss(inputs: Tensor, label: Tensor) -> Tensor:
+        logits = tally(inputs, past)[0][0, -len(label) :]
+        return cross_entropy(logits, label, ignore_index=-1, label_smoothing=0.1)
+
+    own = loop.fit(
+        tally,
+        torch.optim.AdamW(tally.parameters(), _LEARNING_RATE, weight_decay=0.05, fused=True),
+        replace(run, epochs=None, minutes=None),
+        batches=batches,
+        steps_per_epoch=fitting.LEAST_STEPS_PER_EPOCH,
+        default_epochs=min(_MOST_EPOCHS, len(history.epochs)),
+        loss=loss,
+        validate=None,
+    )
+    last = history.epochs[-1]
+    history.epochs[-1] = replace(last, seconds=last.seconds + own.epochs[-1].seconds)
+    return tally
 
 
-def _mean(steps: Tensor) -> Tensor:
-    return avg_pool1d(steps, _STEPS, 1)
+def _differences(network: StreamNet, gestures: Sequence[Clip]) -> Tensor:
+    """[takes, inputs]: each take's mean input less its label's.
+
+    They are scaled so that a sum with standard normal weights varies as much as the takes do.
+    """
+    gestures = gestures[:: len(gestures) // _SAMPLED + 1]
+    means = torch.stack([_mean_input(network, clip) for clip in gestures])
+    own = np.array([clip.label for clip in gestures])
+    for label in np.unique(own):
+        means[own == label] -= means[own == label].mean(0)
+    return means / len(means) ** 0.5
 
 
-def _streams(
-    composer: Composer, labels: Sequence[str], rng: np.random.Generator
-) -> Iterator[Stream]:
-    """With as many gestures of each label."""
-    own = np.array([clip.label for clip in composer.gestures])
-    each = _GESTURES // len(labels)
-    order = np.concatenate([rng.choice(np.flatnonzero(own == label), each) for label in labels])
-    for chosen in np.array_split(rng.permutation(order), _GESTURES // _PER_STREAM):
-        yield composer.compose(rng, chosen.tolist(), STEP_FRAMES)
+def _mean_input(network: StreamNet, clip: Clip) -> Tensor:
+    frames = clip.read(None)[_frames(*clip.span_s) if clip.span_s else slice(None)]
+    return network.compress(torch.tensor(frames.swapaxes(0, 1)[None]))[0].mean(1)
+
+
+def _frames(start_s: float, end_s: float) -> slice:
+    return slice(int(start_s * BAND_RATE_HZ), int(end_s * BAND_RATE_HZ) + 1)
