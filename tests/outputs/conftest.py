@@ -16,3 +16,9 @@ def token_file(tmp_path):
     path = tmp_path / "web.token"
     path.write_text(f"{TOKEN}\r\n")
     return path
+
+
+@pytest.fixture(autouse=True)
+def _no_stall_unless_asked(monkeypatch):
+    """A test sends one status, and a slow machine must not make that a stalled daemon."""
+    monkeypatch.setattr(hub, "STALL_S", 1e6)

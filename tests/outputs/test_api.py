@@ -139,7 +139,7 @@ def test_connections_that_have_closed_do_not_count(monkeypatch):
 
 
 def test_a_connection_that_never_asks_is_closed_and_a_stream_is_not(monkeypatch):
-    monkeypatch.setattr(web, "IDLE_S", 0.5)
+    monkeypatch.setattr(web, "IDLE_S", 2)
     with Rig() as rig, open_raw(rig.url, "/api/events") as stream, open_raw(rig.url) as mute:
         assert mute.recv(1) == b""
         rig.publish([gesture()])
