@@ -16,6 +16,7 @@ _THRESHOLDS = (0.5, 0.6, 0.7, 0.8)
 _PATIENCES_S = (0.08, 0.16, 0.24, 0.32)
 _FALSE_EVENT_COST = 2  # in missed gestures: a lamp that switches by itself is the worse fault
 _COST_PER_SECOND = 0.05  # of patience, in missed gestures per gesture
+_TAKES_PER_SECOND = 3  # its least cost, so that one odd take among few does not slow every event
 # Rooms hold stranger motion than validation does, so a near tie goes to the higher threshold.
 _CAUTION = 0.05
 
@@ -43,10 +44,12 @@ def calibrate(
         return settings
     temperature = fit_temperature(joined[spotted, :-3], true[spotted], takes)
 
+    per_second = max(_COST_PER_SECOND, _TAKES_PER_SECOND / takes)
+
     def cost(choice: GestureSettings) -> float:
         scores = score_streams(choice, labels, streams, answers)
         faults = scores.gestures - scores.hits + _FALSE_EVENT_COST * scores.false_events
-        leaning = _COST_PER_SECOND * choice.patience_s - _CAUTION * choice.threshold
+        leaning = per_second * choice.patience_s - _CAUTION * choice.threshold
         return faults / scores.gestures + leaning
 
     choices = (

@@ -27,7 +27,7 @@ LEAST_STEPS_PER_EPOCH = 50
 _VALIDATION_GESTURES = 480
 _LEARNING_RATE, _ADAPTING_RATE = 6e-3, 6e-4
 _OTHER_SHARE = 0.5
-_VIEWS, _DRIFT_VIEWS = 200, 100  # with drift it learns sooner, and then only learns the people
+_DRIFT_STEPS = 1800
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ def variety(clips: Sequence[Clip]) -> float:
     return min(1.0, math.sqrt(_FEW_TAKES / sum(clip.is_gesture for clip in clips)))
 
 
-def default_steps(gestures: int, adapting: bool, views: int) -> int:
-    """Each gesture is seen `views` times, or as often as about five minutes allow."""
-    return min(12_000, max(300 if adapting else 600, views * gestures // GESTURES_PER_BATCH))
+def default_steps(gestures: int, adapting: bool) -> int:
+    """Each gesture is seen 200 times, or as often as about five minutes allow."""
+    return min(12_000, max(300 if adapting else 600, 200 * gestures // GESTURES_PER_BATCH))
 
 
 def validation_streams(
@@ -79,8 +79,9 @@ def fit_stream_net(
 ) -> loop.History:
     """`others` hold no gesture, and come from elsewhere than the user's takes."""
     composer = Composer(clips, others, variety(clips), _OTHER_SHARE)
-    views = _DRIFT_VIEWS if network.pattern else _VIEWS
-    steps = default_steps(len(composer.gestures), adapting, views)
+    steps = default_steps(len(composer.gestures), adapting)
+    if network.pattern and steps > _DRIFT_STEPS:  # it learns sooner, and then learns the people
+        steps = max(_DRIFT_STEPS, steps // 2)
     rate = _ADAPTING_RATE if adapting else _LEARNING_RATE
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
     network.noise = 0.7 * variety(clips) ** 2
