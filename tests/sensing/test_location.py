@@ -6,8 +6,9 @@ from stirwave.errors import UserError
 from stirwave.inference.binding import bind
 from stirwave.inference.model import ModelError
 from stirwave.layout import Grid, Layout, Link
-from stirwave.sensing.inputs import Tick
+from stirwave.sensing.inputs import Reload, Tick
 from stirwave.sensing.pipeline import Pipeline
+from stirwave.sensing.presence import PresenceSettings
 from stirwave.simulator import Furniture, Radio, Scene, grid_links, inputs, run
 from stirwave.simulator.takes import write_logs
 from stirwave.site.text import layout_text
@@ -263,3 +264,12 @@ def test_a_baseline_outlasts_somebody_who_enters_during_an_outage():
     scene.add_person().enter(45).walk_to(scene.cell_centre(8)).sit(300)
     *_, last = (e for e in run(scene, Pipeline(LAYOUT), 130, tick_s=2) if e.type == "location")
     assert (last.t > 125, last.cells) == (True, (8,))
+
+
+def test_a_reload_takes_the_last_locators_answers_back_at_once():
+    pipeline = Pipeline(LAYOUT)
+    list(run(Scene(LAYOUT), pipeline, 14, tick_s=2))
+    models = (bind(load_model(BUNDLED), LAYOUT),)
+    model, *zones = pipeline.apply(Reload(LAYOUT, models, PresenceSettings()))
+    assert (model.model, model.state) == ("location-demo.onnx", "suspended")
+    assert [zone.state for zone in zones] == ["unknown", "unknown"]

@@ -68,6 +68,10 @@ class Locator:
             events += self._locate(image, room, alive, skip_inference)
         return events
 
+    def take_over(self, t: float) -> list[Event]:
+        """After a reload, the last locator's answers must not stand until the first image."""
+        return self._suspend(t, "starting afresh after a reload") if self._is_wanted else []
+
     def interrupt(self, t: float) -> list[Event]:
         """The end of a segment says nothing of the room. The next block suspends the model."""
         events = []

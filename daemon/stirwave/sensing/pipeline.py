@@ -122,6 +122,7 @@ class Pipeline:
             spectra.watched = self.spectra.watched
             events += self._interrupt_spotters()
             self.spectra, self._spotters = spectra, spotters
+        events += locator.take_over(self.t) if is_moved else []
         self._locator = locator
         self.layout, self.models = new.layout, new.models
         self.health.layout = new.layout
