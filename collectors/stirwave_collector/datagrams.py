@@ -13,9 +13,8 @@ from collections.abc import Callable
 from typing import Optional
 
 from stirwave_collector import frames, wire
-from stirwave_collector.framing import CSI_CODE, HEADER_BYTES, matrix_bytes
+from stirwave_collector.framing import CSI_CODE, FRAME_CODE, HEADER_BYTES, matrix_bytes
 
-FRAME_CODE = 0xC1
 SERVICE_VALUE = 1
 _STOCK_INJECTOR = frames.CSI_ADDRESS.hex(":")
 # After the 16-byte netlink header: idx, val, two unused words, the length, unused flags, the code.

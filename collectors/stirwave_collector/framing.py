@@ -23,8 +23,8 @@ from operator import itemgetter
 from typing import Any, BinaryIO
 
 CSI_CODE = 0xBB
-_FRAME_CODE = 0xC1
-DRIVER_CODES = frozenset({0xC0, _FRAME_CODE, 0xC3, 0xD0, 0x1C, 0xC5, 0xD1, 0xD2})
+FRAME_CODE = 0xC1
+DRIVER_CODES = frozenset({0xC0, FRAME_CODE, 0xC3, 0xD0, 0x1C, 0xC5, 0xD1, 0xD2})
 HEADER_BYTES = 23
 CHUNK_BYTES = 1 << 19
 _LONGEST_RECORD = 2 + 0xFFFF
@@ -139,9 +139,9 @@ def _is_whole(data: bytes, start: int, is_last: bool) -> bool | None:
     if stop <= end or stop == end + _framed_size(data[end : end + 2] + b"\0"):
         return stop >= end
     # A joined log may open with a frame, which then ends at that log's first header.
-    code = data.find(_FRAME_CODE, start + HEADER_BYTES, end + 2)
+    code = data.find(FRAME_CODE, start + HEADER_BYTES, end + 2)
     while code >= 0 and not _is_one_frame(data[code - 2 : code + 1], stop - code + 2):
-        code = data.find(_FRAME_CODE, code + 1, end + 2)
+        code = data.find(FRAME_CODE, code + 1, end + 2)
     return code < 0
 
 
@@ -182,7 +182,7 @@ class Framer:
             starts = repeats.starts
             self._offset += starts.stop - position
             if starts.step > repeats.size:
-                self.other_records[_FRAME_CODE] += len(starts) - (starts.stop > len(data))
+                self.other_records[FRAME_CODE] += len(starts) - (starts.stop > len(data))
             position = starts.stop
             if len(data) - position < (1 if is_last else starts.step + _SIGHT):
                 self._pending = data[position:]
@@ -200,7 +200,7 @@ class Framer:
         kinds = set(zip(map(itemgetter(slice(3)), gaps), map(len, gaps)))
         if not all(_is_one_frame(*kind) for kind in kinds):
             return [], data
-        self.other_records += Counter({_FRAME_CODE: len(gaps)})
+        self.other_records += Counter({FRAME_CODE: len(gaps)})
         self._offset += len(data) - len(tail)
         return parts[1::2], tail
 
@@ -234,7 +234,7 @@ class Framer:
             is_followed = _HEADER.match(data, end) or _FRAME.match(data, end)
             if not (is_followed or (is_last and end == len(data))):
                 break
-            self.other_records[_FRAME_CODE] += 1
+            self.other_records[FRAME_CODE] += 1
             self._offset += end - position
             position = end
         return position

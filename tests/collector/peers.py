@@ -10,10 +10,8 @@ import zmq
 from stirwave_collector import wire
 from stirwave_collector.framing import matrix_bytes
 from stirwave_collector.uplink import host_time_us
-from tests.waiting import wait_for
 
 COLLECTOR = [sys.executable, "-m", "stirwave_collector"]
-wait_until = wait_for
 
 
 def csi_record(count, rx=3, tx=1, stamp_us=None):

@@ -9,7 +9,8 @@ from stirwave_collector import uplink as uplink_module
 from stirwave_collector import wire
 from stirwave_collector.config import HostConfig
 from stirwave_collector.uplink import Uplink, host_time_us
-from tests.collector.peers import Receiver, csi_records, wait_until
+from tests.collector.peers import Receiver, csi_records
+from tests.waiting import wait_for
 
 ANY_PORT = "tcp://127.0.0.1:*"
 
@@ -35,7 +36,7 @@ def add(uplink, records):
 
 
 def turn_until(uplink, condition):
-    wait_until(lambda: uplink.wait(host_time_us() + 1000) or condition())
+    wait_for(lambda: uplink.wait(host_time_us() + 1000) or condition())
 
 
 def test_the_daemon_knows_the_clock_before_the_first_record(connect):
@@ -76,7 +77,7 @@ def test_the_last_acknowledgements_of_a_stopped_daemon_count(connect, ipc):
         add(uplink, csi_records(wire.MAX_BATCH_RECORDS))
         uplink.wait(0)
         daemon.pause.release()
-        wait_until(daemon.count)
+        wait_for(daemon.count)
     add(uplink, csi_records(wire.MAX_BATCH_RECORDS))
     turn_until(uplink, lambda: uplink.problem)
     assert uplink.backlog.counters.acknowledged == wire.MAX_BATCH_RECORDS

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from stirwave_models.sen.spectra import BINS
+from stirwave.features.doppler import BINS
 
 LAYERS = 5
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stirwave_models.sen.spectra import BINS, BINS_HZ, leakage, observe, random_tones
+from stirwave.features.doppler import BINS, FREQUENCIES_HZ
+from stirwave_models.sen.spectra import leakage, observe, random_tones
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,12 +42,12 @@ def resolved(spectra: np.ndarray, lower: np.ndarray) -> np.ndarray:
 
 def draw_example(enhance: Enhancer, window: int, axes: "Axes") -> None:
     rng = np.random.default_rng(0)
-    ideal = 0.8 * _pairs(np.array([75]), rng) + 0.4 * (BINS_HZ == -25)
+    ideal = 0.8 * _pairs(np.array([75]), rng) + 0.4 * (FREQUENCIES_HZ == -25)
     frame = observe(ideal, leakage(window), rng)
-    axes.plot(BINS_HZ, np.abs(frame[0]), color="grey", label="measured")
-    axes.plot(BINS_HZ, enhance(frame)[0], label="enhanced")
+    axes.plot(FREQUENCIES_HZ, np.abs(frame[0]), color="grey", label="measured")
+    axes.plot(FREQUENCIES_HZ, enhance(frame)[0], label="enhanced")
     tones = np.flatnonzero(ideal[0])
-    axes.plot(BINS_HZ[tones], np.abs(ideal[0, tones]), "kx", label="true tones")
+    axes.plot(FREQUENCIES_HZ[tones], np.abs(ideal[0, tones]), "kx", label="true tones")
     axes.set(title="Three tones", xlabel="Doppler shift (Hz)")
     axes.legend()
 

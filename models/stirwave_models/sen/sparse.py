@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from stirwave_models.sen.spectra import BINS_HZ, RATE_HZ, leakage
+from stirwave.features.doppler import FREQUENCIES_HZ, WINDOW_RATE_HZ
+from stirwave_models.sen.spectra import leakage
 
 ROUNDS = 5
 WIDTH = 8
@@ -32,7 +33,7 @@ class SparseSen(nn.Module):
     def __init__(self, window: int) -> None:
         super().__init__()
         # With phase counted from the window's centre, leakage is real and symmetric.
-        to_centre = np.exp(1j * np.pi * BINS_HZ * (window - 1) / RATE_HZ)
+        to_centre = np.exp(1j * np.pi * FREQUENCIES_HZ * (window - 1) / WINDOW_RATE_HZ)
         gains, basis = np.linalg.eigh(
             (to_centre.conj()[:, None] * leakage(window) * to_centre).real
         )

@@ -5,10 +5,9 @@ import functools
 import numpy as np
 from scipy.signal.windows import gaussian
 
-BINS_HZ = np.arange(-60, 61)
-BINS = len(BINS_HZ)
+from stirwave.features.doppler import BINS, FREQUENCIES_HZ, WINDOW_RATE_HZ
+
 FINE_HZ = np.arange(-72, 72.1, 0.25)
-RATE_HZ = 1000
 NOISE = 0.01
 MAX_TONES = 5
 
@@ -17,16 +16,16 @@ MAX_TONES = 5
 def transform(window: int) -> np.ndarray:
     """complex [window, 121]: turns samples into a frame, in which a unit tone peaks at 1."""
     weights = gaussian(window, (window - 1) / np.sqrt(8 * np.log(200)))
-    return (weights / weights.sum())[:, None] * _tones(BINS_HZ, window).conj().T
+    return (weights / weights.sum())[:, None] * _tones(FREQUENCIES_HZ, window).conj().T
 
 
-def leakage(window: int, tones_hz: np.ndarray = BINS_HZ) -> np.ndarray:
+def leakage(window: int, tones_hz: np.ndarray = FREQUENCIES_HZ) -> np.ndarray:
     """complex64 [tones, 121]: the frame of each unit tone."""
     return (_tones(tones_hz, window) @ transform(window)).astype(np.complex64)
 
 
 def _tones(tones_hz: np.ndarray, samples: int) -> np.ndarray:
-    return np.exp(2j * np.pi * np.outer(tones_hz, np.arange(samples)) / RATE_HZ)
+    return np.exp(2j * np.pi * np.outer(tones_hz, np.arange(samples)) / WINDOW_RATE_HZ)
 
 
 def random_tones(count: int, rng: np.random.Generator, fewest: int = 0) -> np.ndarray:
@@ -63,6 +62,6 @@ def untidy_pairs(
     signal = noise((count, len(FINE_HZ)), rng) * rng.uniform(0, 0.002, (count, 1))
     phases = np.exp(2j * np.pi * rng.random(which.shape))
     np.add.at(signal, (np.arange(count)[:, None], which), amplitudes * phases)
-    shares = np.maximum(0, 1 - np.abs(FINE_HZ[which][..., None] - BINS_HZ))
+    shares = np.maximum(0, 1 - np.abs(FINE_HZ[which][..., None] - FREQUENCIES_HZ))
     ideal = (amplitudes[..., None] * shares).sum(1)
     return signal.astype(np.complex64) @ fine_matrix, ideal.astype(np.float32)
