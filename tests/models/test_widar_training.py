@@ -101,7 +101,8 @@ def test_dense_streams_say_where_each_gesture_is():
         return Clip(label, lambda _: frames, 10, is_measured=False)
 
     walker = Clip("none", lambda _: np.full((300, 2, 32), 1e-3, np.float32), 25)
-    composer = dense.DenseComposer([clip("away", 8), clip("towards", 23)], [walker])
+    arm = Clip("wave", lambda _: np.ones((80, 2, 32), np.float32), 25, (1.0, 2.2))
+    composer = dense.DenseComposer([clip("away", 8), clip("towards", 23)], [walker, arm])
     stream = composer.compose(np.random.default_rng(0), [0, 1, 1, 0] * 40, 128)
     frames, t = stream.frames[:, CONTEXT_FRAMES:], stream.times()
     label, ended, _ = stream.targets(["away", "towards"])
@@ -113,6 +114,11 @@ def test_dense_streams_say_where_each_gesture_is():
         named = (t > truth.start + 0.7) & (t < truth.end + 0.3)
         assert (label[named] == (truth.label == "towards")).all()
         assert (ended[(t > truth.end) & (t < truth.end + 0.6)] == 1).all()
+    assert stream.unnamed
+    for truth in stream.unnamed:
+        due = (t > truth.end) & (t < truth.end + 0.6)
+        assert (ended[due] == 1).all()
+        assert (label[due] == -1).all()
 
 
 def test_speckle_is_that_of_one_echo_in_the_live_window():

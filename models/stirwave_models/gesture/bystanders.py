@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from stirwave.layout import Layout, Link
+from stirwave.simulator.hands import GESTURES
 from stirwave.simulator.person import Person
 from stirwave.simulator.radio import Radio
 from stirwave.simulator.scene import Scene
@@ -38,6 +39,35 @@ def bystander_scenes(
 ) -> Iterator[Scene]:
     """Each lasts `SCENE_S`, in a room of its own. Links of unknown place or channel get any."""
     rng = np.random.default_rng([seed, 2])
+    for scene in _empty_scenes(rng, links, rate_hz, streams, count):
+        for _ in range(rng.choice([1, 1, 1, 2, 3])):
+            person = scene.add_person().place(scene.room.random_spot(rng)).stand(1)
+            while person.now_s < SCENE_S:
+                pass_time(person, scene, rng)
+        yield scene
+
+
+def arm_scenes(
+    links: Sequence[Link], rate_hz: float, streams: int, count: int, seed: int
+) -> Iterator[Scene]:
+    """The same kind of room, where somebody among the links makes gestures.
+
+    A velocity profile is far more blurred than any simulated body. Beside profiles alone,
+    bystanders would teach a network that whatever is sharp is no gesture.
+    """
+    rng = np.random.default_rng([seed, 3])
+    for scene in _empty_scenes(rng, links, rate_hz, streams, count):
+        ends_m = scene.room.ends_m.reshape(-1, 3)[:, :2]
+        x_m, y_m = rng.normal(ends_m.mean(0), 0.6).tolist()
+        person = scene.add_person().place((x_m, y_m), rng.uniform(0, 360)).stand(1)
+        while person.now_s < SCENE_S:
+            person.gesture(str(rng.choice(GESTURES))).stand(rng.uniform(1, 1.5))
+        yield scene
+
+
+def _empty_scenes(
+    rng: np.random.Generator, links: Sequence[Link], rate_hz: float, streams: int, count: int
+) -> Iterator[Scene]:
     for _ in range(count):
         channel, sender_m = int(rng.choice([6, 6, 64])), (0.0, 0.0)
         scene_hz = min(rate_hz * rng.choice([1, 1, 0.5, 0.4]), _FASTEST_HZ)
@@ -49,9 +79,4 @@ def bystander_scenes(
             placed.append(link.model_copy(update=guess))
         scene_seed, room_seed = rng.integers(1 << 31, size=2).tolist()
         radio = Radio(streams=streams, snr_db=rng.uniform(20, 35), jitter=rng.uniform(0, 0.5))
-        scene = Scene(Layout(links=tuple(placed)), scene_seed, radio=radio, room_seed=room_seed)
-        for _ in range(rng.choice([1, 1, 1, 2, 3])):
-            person = scene.add_person().place(scene.room.random_spot(rng)).stand(1)
-            while person.now_s < SCENE_S:
-                pass_time(person, scene, rng)
-        yield scene
+        yield Scene(Layout(links=tuple(placed)), scene_seed, radio=radio, room_seed=room_seed)

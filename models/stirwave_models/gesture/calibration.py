@@ -35,6 +35,7 @@ def calibrate(
     streams: Sequence[Stream],
     answers: Sequence[np.ndarray],
     takes: int,
+    confidence_only: bool = False,
 ) -> GestureSettings:
     """`answers` are the network's to `streams`, which were made from `takes` validation takes."""
     true = np.concatenate([stream.targets(labels)[0] for stream in streams])
@@ -43,6 +44,8 @@ def calibrate(
     if not spotted.any():
         return settings
     temperature = fit_temperature(joined[spotted, :-3], true[spotted], takes)
+    if confidence_only:
+        return settings.model_copy(update={"temperature": temperature})
 
     per_second = max(_COST_PER_SECOND, _TAKES_PER_SECOND / takes)
 

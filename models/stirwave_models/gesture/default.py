@@ -37,7 +37,7 @@ def train_default(
     run: Run,
     base: Model | None = None,
 ) -> tuple[Model, loop.History]:
-    """`others` hold no gesture. A tenth of them goes to validation."""
+    """`others` are simulated people, with no gesture to name. A tenth goes to validation."""
     labels, links = info.labels, len(info.links)
     is_many = len(clips) >= dense_fitting.LEAST_TAKES
     is_dense = not clips[0].is_measured and (is_many or info.data.origin == "projected")
@@ -64,7 +64,8 @@ def train_default(
                 live.replay(torch.as_tensor(each.frames[None]))[0].numpy() for each in streams
             ]
         takes = sum(clip.is_gesture for clip in validation)
-        settings = calibrate(settings, labels, streams, answers, takes)
+        # Real gestures are found less surely than dense validation's, which would set the bar high.
+        settings = calibrate(settings, labels, streams, answers, takes, confidence_only=is_dense)
 
     example = Composer(clips, (), 0, 0).compose(np.random.default_rng(0), [0], 2).frames
     model = export_onnx(

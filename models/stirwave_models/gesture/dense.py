@@ -20,19 +20,23 @@ from stirwave_models.gesture.streams import Stream
 
 MEASURED_SHARE = 0.35
 _NARROWED_SHARE = 0.25  # of those that look measured
-_OTHERS_PER_GESTURE = 0.07
-_BYSTANDER_SHARE, _RESTLESS_SHARE = 0.65, 0.2  # the other others are gestures cut short
+_OTHERS_PER_GESTURE = 0.08
+_BYSTANDER_SHARE, _ARM_SHARE, _RESTLESS_SHARE = 0.45, 0.3, 0.15  # the rest are gestures cut short
 _GAP_FRAMES, _LONG_GAP_FRAMES, _LONG_GAP_SHARE = (6, 14), 50, 0.08
 _DROPPED_LINK_SHARE = 0.015
 _NOISE_FRAMES = 200
 _NAMED_FROM_S = 0.5
 
 
+@dataclass(frozen=True, eq=False)
 class DenseStream(Stream):
+    unnamed: list[Truth]  # simulated arms: to be found, but not ours to name
+
     def targets(self, labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Also asks for the label while a gesture goes on, which teaches it in fewer steps."""
         label, ended, since_s = super().targets(labels)
-        t = self.times()
+        arms = Stream(self.frames, self.unnamed).targets([each.label for each in self.unnamed])[1]
+        t, ended = self.times(), np.where(arms == 0, ended, arms)
         spans_s = np.array([(truth.start, truth.end) for truth in self.truths])
         latest = spans_s[:, 0].searchsorted(t - _NAMED_FROM_S) - 1
         early = (latest >= 0) & (label < 0) & (t < spans_s[latest, 1])
@@ -55,32 +59,38 @@ class DenseComposer:
         self, clips: Sequence[Clip], others: Sequence[Clip], measured_share: float = MEASURED_SHARE
     ) -> None:
         self.gestures = [clip for clip in clips if clip.is_gesture]
-        self._others, self._measured_share = others, measured_share
+        self._bystanders = [clip for clip in others if not clip.is_gesture]
+        self._arms = [clip for clip in others if clip.is_gesture]
+        self._measured_share = measured_share
 
     def compose(self, rng: np.random.Generator, chosen: Sequence[int], multiple: int) -> Stream:
         """The gestures at the indices `chosen`, in a stream whose length is a `multiple`."""
         motions: list[_Motion] = []
-        bystanders = {}
+        people = {}  # by their place among the motions, which only keep room for them
         for index in chosen:
             motions.append(self._perform(rng, self.gestures[index]))
-            if rng.random() > _OTHERS_PER_GESTURE:
-                continue
-            if self._others and rng.random() < _BYSTANDER_SHARE:
-                frames = bystanders[len(motions)] = self._bystander(rng)
-                motions.append(_Motion(np.zeros_like(frames), 1, True, None, False))
-            else:
-                motions.append(_no_gesture(rng, motions[-3:]))
+            kind = rng.random() / _OTHERS_PER_GESTURE
+            if kind < _BYSTANDER_SHARE + _ARM_SHARE:
+                if group := self._bystanders if kind < _BYSTANDER_SHARE else self._arms:
+                    person = people[len(motions)] = _vary_person(
+                        rng, group[rng.integers(len(group))]
+                    )
+                    motions.append(_Motion(np.zeros_like(person[0]), 1, True, None, False))
+            elif kind < 1:
+                motions.append(_no_gesture(rng, motions[-3:], kind > 1 - _RESTLESS_SHARE))
         frames, firsts, counts = _join(rng, motions, multiple)
-        for number, bystander in bystanders.items():
-            frames[firsts[number] :][: len(bystander)] += bystander
+        unnamed = []
+        for number, (person_frames, span_s) in people.items():
+            frames[firsts[number] :][: len(person_frames)] += person_frames
+            if span_s:
+                unnamed.append(Truth("arm", *np.add(span_s, firsts[number] / BAND_RATE_HZ)))
         truths = [
             Truth(motion.label, first / BAND_RATE_HZ, (first + count - 1) / BAND_RATE_HZ)
             for motion, first, count in zip(motions, firsts, counts, strict=True)
             if motion.label
         ]
-        return DenseStream(
-            np.pad(frames, [(CONTEXT_FRAMES, 0), (0, 0), (0, 0)]).swapaxes(0, 1), truths
-        )
+        frames = np.pad(frames, [(CONTEXT_FRAMES, 0), (0, 0), (0, 0)])
+        return DenseStream(frames.swapaxes(0, 1), truths, unnamed)
 
     def _perform(self, rng: np.random.Generator, clip: Clip) -> _Motion:
         frames, is_measured = clip.read(rng), rng.random() < self._measured_share
@@ -93,19 +103,25 @@ class DenseComposer:
         is_cut_off = rng.random() < (0.05 if is_measured else 0.3)
         return _Motion(frames, stride, is_measured, clip.label, is_cut_off)
 
-    def _bystander(self, rng: np.random.Generator) -> np.ndarray:
-        frames = self._others[int(rng.integers(len(self._others)))].read(rng)
+
+def _vary_person(
+    rng: np.random.Generator, clip: Clip
+) -> tuple[np.ndarray, tuple[float, float] | None]:
+    """A simulated person's frames, and the span of their gesture if they make one."""
+    frames = clip.read(rng)
+    if not clip.is_gesture:
         first = int(rng.integers(max(1, len(frames) - 80)))
         frames = frames[first : first + int(rng.integers(60, 130))]
-        gain = np.exp(rng.normal(-0.5, 1.2) + rng.normal(0, 0.4, frames.shape[1]))
-        order = rng.permutation(len(gain)) if rng.random() < 0.5 else slice(None)
-        return variations.rescale(frames[:, order], np.exp(rng.normal(0, 0.2)), gain)
+    gain = np.exp(rng.normal(-0.5, 1.2) + rng.normal(0, 0.4, frames.shape[1]))
+    order = rng.permutation(len(gain)) if rng.random() < 0.5 else slice(None)
+    speed = np.exp(rng.normal(-0.2 * clip.is_gesture, 0.25))  # simulated arms are brisk
+    return variations.rescale(frames[:, order], speed, gain), clip.span_s
 
 
-def _no_gesture(rng: np.random.Generator, recent: list[_Motion]) -> _Motion:
+def _no_gesture(rng: np.random.Generator, recent: list[_Motion], is_restless: bool) -> _Motion:
     """Scraps of gestures that go on for too long, or the start of one that a gap cuts short."""
     last = recent[-1]
-    if rng.random() < _RESTLESS_SHARE / (1 - _BYSTANDER_SHARE):
+    if is_restless:
         count = int(len(last.frames) + rng.uniform(40, 100) * last.stride)
         frames = variations.mingle(rng, [each.frames for each in recent if each.label], count)
         return _Motion(frames, last.stride, last.is_measured, None, False)

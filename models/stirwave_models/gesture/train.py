@@ -9,6 +9,7 @@ import numpy as np
 
 from stirwave.cli.console import progress
 from stirwave.errors import UserError
+from stirwave.evaluation.gesture_events import Truth
 from stirwave.evaluation.gestures import GestureScores, score_choices, score_rows
 from stirwave.events import NO_GESTURE
 from stirwave.features.doppler import FRAME_RATE_HZ, DopplerSettings
@@ -23,7 +24,7 @@ from stirwave.storage.datasets import Row
 from stirwave.storage.text import natural_order
 from stirwave_models import loop
 from stirwave_models.export import export_onnx
-from stirwave_models.gesture.bystanders import SCENE_S, bystander_scenes
+from stirwave_models.gesture.bystanders import SCENE_S, arm_scenes, bystander_scenes
 from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.default import load_network, train_default
 from stirwave_models.gesture.network import CONTEXT_FRAMES
@@ -89,9 +90,7 @@ def train_gesture(source: Source, recipe: Recipe, run: Run) -> Trained:
 
     info = _describe(source, recipe, labels, reader, parts.hold_out)
     if recipe.arch == DEFAULT_ARCH:
-        scenes = int(np.clip(len(clips) // 10, *_SCENES))
-        scenes = scenes if are_logs else min(scenes, _SCENES_FOR_PROFILES) * redraw
-        others = _bystanders(reader, info, scenes, run.seed) if scenes else []
+        others = _simulate_others(reader, info, len(clips), run.seed) if are_logs or redraw else []
         model, history = train_default(info, settings, clips, validation, others, run, recipe.base)
     else:
         network, settings, history = fit_published(
@@ -196,12 +195,17 @@ def _describe(
     )
 
 
-def _bystanders(reader: Reader, info: ModelInfo, count: int, seed: int) -> list[Clip]:
+def _simulate_others(reader: Reader, info: ModelInfo, takes: int, seed: int) -> list[Clip]:
+    count, makers = int(np.clip(takes // 10, *_SCENES)), [bystander_scenes]
+    if info.data.origin == "projected":
+        count, makers = min(count, _SCENES_FOR_PROFILES), [bystander_scenes, arm_scenes]
     clips = []
-    with progress("Simulating people who make no gesture", count) as advance:
-        for scene in bystander_scenes(info.links, info.rate_hz or 0, reader.streams, count, seed):
-            clips += reader.continuous(blocks(scene, SCENE_S), [])
-            advance(1)
+    with progress("Simulating other people", count * len(makers)) as advance:
+        for make in makers:
+            for scene in make(info.links, info.rate_hz or 0, reader.streams, count, seed):
+                truths = [Truth(str(g.label), g.start_s, g.end_s) for g in scene.gestures(SCENE_S)]
+                clips += reader.continuous(blocks(scene, SCENE_S), truths)
+                advance(1)
     return clips
 
 
