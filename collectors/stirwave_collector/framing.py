@@ -14,6 +14,7 @@ Here a record is always framed as in a log: a big-endian length, the code, then 
 
 from __future__ import annotations
 
+import functools
 import re
 import struct
 from collections import Counter
@@ -65,7 +66,9 @@ def _vouched_pattern(rx_antennas: int, tx_streams: int) -> bytes:
     return b"%s.{%d}(?=%s)%s" % (header, 2 + size, follower, ends_no_other)
 
 
-_VOUCHED = re.compile(b"(%s)" % b"|".join(_vouched_pattern(*shape) for shape in _SHAPES), re.DOTALL)
+@functools.cache  # slow to compile, and a log of one shape never needs it
+def _vouched() -> re.Pattern[bytes]:
+    return re.compile(b"(%s)" % b"|".join(_vouched_pattern(*shape) for shape in _SHAPES), re.DOTALL)
 
 
 class Repeats(Sequence[bytes]):
@@ -128,7 +131,7 @@ def _is_one_frame(start: bytes, size: int) -> bool:
 
 def _is_whole(data: bytes, start: int, is_last: bool) -> bool | None:
     """Whether the header at `start` opens a whole record. None if that takes more bytes."""
-    if _VOUCHED.match(data, start):
+    if _vouched().match(data, start):
         return True
     end = start + _framed_size(data, start)
     horizon = end + _LONGEST_FRAME + _SIGHT
@@ -195,7 +198,7 @@ class Framer:
         """The vouched records and the bytes after them, if only single frames lie between."""
         if self._inside_damage or not _HEADER.match(data):
             return [], data
-        *parts, tail = _VOUCHED.split(data)
+        *parts, tail = _vouched().split(data)
         gaps = list(filter(None, parts[::2]))
         kinds = set(zip(map(itemgetter(slice(3)), gaps), map(len, gaps)))
         if not all(_is_one_frame(*kind) for kind in kinds):
