@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from stirwave import Reading, read_log, replay
@@ -12,6 +14,7 @@ from stirwave.sensing.presence import PresenceSettings
 from stirwave.simulator import Furniture, Radio, Scene, grid_links, inputs, run
 from stirwave.simulator.takes import write_logs
 from stirwave.site.text import layout_text
+from stirwave.storage.baselines import save_baseline
 from stirwave.storage.given_baselines import open_baseline
 from stirwave.storage.logs import pack_times, times_path
 from stirwave.storage.models import load_model
@@ -199,6 +202,25 @@ def test_a_baseline_of_another_day_must_fit_before_anybody_is_located(tmp_path, 
     events = list(replay(tmp_path / "take", baseline=tmp_path / "empty", reading=reading))
     assert {event.cells for event in events if event.type == "location"} == cells
     assert ("out of date" in [e for e in events if e.type == "model"][-1].reason) == (not cells)
+
+
+@pytest.mark.parametrize(("age_s", "is_located"), [(60, True), (86_400, False)])
+def test_a_restart_with_people_on_most_links_locates_them_unless_the_baseline_is_old(
+    tmp_path, age_s, is_located
+):
+    small, start_s = grid_links(rate_hz=12.5, columns=2, rows=2), 1.8e9
+    scene = Scene(small, seed=3)
+    for cell in (1, 4):
+        scene.add_person().place(scene.cell_centre(cell)).sway(20)
+    for log in write_logs(scene, tmp_path / "take", 12):
+        times_path(log).write_bytes(pack_times(((read_log(log).t + start_s) * 1e6).astype(int)))
+    write_logs(Scene(small), tmp_path / "empty", 4)
+    baseline = replace(open_baseline(tmp_path / "empty", small), learned_t=start_s - age_s)
+    save_baseline(tmp_path / "saved.json", baseline)
+    (tmp_path / "site.toml").write_text(layout_text(small))
+    reading = Reading(site=tmp_path / "site.toml")
+    events = replay(tmp_path / "take", baseline=tmp_path / "saved.json", reading=reading)
+    assert any(event.type == "location" and event.cells for event in events) == is_located
 
 
 def test_a_site_without_a_grid_is_silent_and_one_without_positions_says_why(play):

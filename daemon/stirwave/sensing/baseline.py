@@ -5,8 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from stirwave.csi.clock import EARLIEST_UNIX_TIME_S
 from stirwave.features.rows import ROW_VALUES
 
+FRESH_S = 6 * 3600  # over a longer time, a room may drift as much as a person changes it
 MAX_MACHINE_DIRECTIONS = 4
 MACHINE_FLOOR = 0.004  # rms share of the amplitude; fainter directions cannot be told from noise
 
@@ -26,6 +28,12 @@ class Baseline:
     # By link and stream (0 or 1), the ways in which a fan or the like stirs the empty room's
     # pattern: orthonormal float32 [n, 90].
     machines: dict[tuple[str, int], np.ndarray] = field(default_factory=dict)
+    learned_t: float = 0.0  # the stream time at which the room was last seen empty
+
+
+def is_old(learned_t: float, t: float) -> bool:
+    """Only host times can tell: any other stream time counts from the start of its own take."""
+    return min(learned_t, t) > EARLIEST_UNIX_TIME_S and abs(t - learned_t) > FRESH_S
 
 
 @dataclass(frozen=True)

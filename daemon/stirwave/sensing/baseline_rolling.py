@@ -38,7 +38,7 @@ _NEVER = -(1 << 40)
 class Comparison:
     change: float = 0.0  # over 1, the room differs from an ambient that can be relied on
     in_doubt: bool = False  # it differs from one that cannot
-    is_outdated: bool = False  # most links differ widely from saved or old ambients
+    differs_widely: bool = False  # on most links, from ambients that have not been seen to fit
     agrees: bool = False  # there was an ambient to compare with, and none differs
 
 
@@ -120,7 +120,7 @@ class RollingBaseline:
             machines[stream, self._names.index(name), : len(directions)] = directions
         self.machines = np.concatenate(list(machines))
 
-    def snapshot(self) -> Baseline | None:
+    def snapshot(self, learned_t: float) -> Baseline | None:
         ambients = tuple(
             Ambient(
                 self._names[link], shape, self._amplitude[place].copy(), self._csi[place].copy()
@@ -128,7 +128,7 @@ class RollingBaseline:
             for place in np.flatnonzero(self._confirmed).tolist()
             for link, shape in [divmod(place, SHAPE_COUNT)]
         )
-        return Baseline(ambients, dict(self._machines)) if ambients else None
+        return Baseline(ambients, dict(self._machines), learned_t) if ambients else None
 
     def survey(self, amplitude: np.ndarray, shape: np.ndarray, sensitivity: float) -> Comparison:
         """Queues rows [links, rows, 90] of `shape` [links, rows], and compares them."""
@@ -148,11 +148,11 @@ class RollingBaseline:
         self._matched_at[places[compared & (change <= 1)]] = self._now
         witnessed = self._matched_at[places] >= self._vacant_at - _WITNESS_SURVEYS
         reliable = witnessed & self._confirmed[places]
-        outdated = ~witnessed & self._confirmed[places] & (change > _OUTDATED_CHANGE)
+        outdated = ~witnessed & self._confirmed[places] & (change > _OUTDATED_CHANGE * sensitivity)
         return Comparison(
             change=float(change[reliable].max(initial=0)),
             in_doubt=bool(change[~reliable].max(initial=0) > 1),
-            is_outdated=bool(outdated.sum() > _OUTDATED_SHARE * compared.sum()),
+            differs_widely=bool(outdated.sum() > _OUTDATED_SHARE * compared.sum()),
             agrees=bool(compared.any() and change.max() <= 1),
         )
 

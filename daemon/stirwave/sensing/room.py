@@ -10,7 +10,7 @@ from stirwave.csi.shape import NO_SHAPE
 from stirwave.events import BaselineEvent, Event, Occupancy, PresenceEvent
 from stirwave.features.rows import ROWS_PER_BLOCK, Rows
 from stirwave.layout import Layout
-from stirwave.sensing.baseline import Baseline, BaselineStatus
+from stirwave.sensing.baseline import Baseline, BaselineStatus, is_old
 from stirwave.sensing.baseline_calibration import Calibration
 from stirwave.sensing.baseline_rolling import (
     PROVISIONAL_SURVEYS,
@@ -57,6 +57,7 @@ class Room:
         self._calibration: Calibration | None = None
         self._status = BaselineStatus("learning", 0, "listening to the room")
         self._reported_status: BaselineStatus | None = None
+        self._learned_t = baseline.learned_t if baseline else 0.0
         if baseline is not None:
             self._baseline.adopt(baseline, trust_baseline)
         if self._baseline.has_any:
@@ -74,7 +75,8 @@ class Room:
     def doubts_baseline(self) -> bool:
         """The room differs from ambients that may be out of date, more than people explain."""
         comparison = self._comparison
-        return comparison.is_outdated or (comparison.in_doubt and self.state == "unknown")
+        is_outdated = comparison.differs_widely and is_old(self._learned_t, self._sensed_s)
+        return is_outdated or (comparison.in_doubt and self.state == "unknown")
 
     @property
     def has_confirmed_baseline(self) -> bool:
@@ -142,7 +144,7 @@ class Room:
 
     def snapshot(self) -> Baseline | None:
         """What is worth saving: provisional ambients are left out."""
-        return self._baseline.snapshot()
+        return self._baseline.snapshot(self._learned_t)
 
     def _start_history(self) -> None:
         self._history = History(len(self._names))
@@ -192,6 +194,8 @@ class Room:
 
     def _tend_baseline(self, state: Occupancy, comparison: Comparison) -> None:
         learned = state != "occupied" and self._baseline.learn(vacant=state == "vacant")
+        if learned:
+            self._learned_t = self._sensed_s
         if self._calibration is None:
             self._status = self._rolling_status(state, comparison, learned)
             return
@@ -201,6 +205,7 @@ class Room:
         self._status = self._calibration.status
         if baseline is not None:
             self._baseline.adopt(baseline, trusted=True)
+            self._learned_t = self._sensed_s
             self._presence.forget()
             self._breathing.forget()
             self._motion = MotionDetector()

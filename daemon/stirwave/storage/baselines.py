@@ -69,6 +69,7 @@ class _StoredBaseline(Schema):
     version: int = Field(ge=1)
     ambients: list[_StoredAmbient] = Field(fail_fast=True)
     machines: list[_StoredMachine] = Field(fail_fast=True)
+    learned_t: float = 0.0
 
 
 def baseline_to_bytes(baseline: Baseline) -> bytes:
@@ -77,7 +78,9 @@ def baseline_to_bytes(baseline: Baseline) -> bytes:
         _StoredMachine(link=link, stream=stream, directions=directions.tolist())
         for (link, stream), directions in baseline.machines.items()
     ]
-    stored = _StoredBaseline(version=VERSION, ambients=ambients, machines=machines)
+    stored = _StoredBaseline(
+        version=VERSION, ambients=ambients, machines=machines, learned_t=baseline.learned_t
+    )
     return stored.model_dump_json().encode()
 
 
@@ -92,7 +95,7 @@ def baseline_from_bytes(data: bytes, source: str = "the baseline") -> Baseline:
     except ValidationError as error:
         raise UserError(f"{source} is damaged: {describe_problem(error)}") from error
     machines = {(m.link, m.stream): np.array(m.directions, np.float32) for m in stored.machines}
-    return Baseline(tuple(each.ambient() for each in stored.ambients), machines)
+    return Baseline(tuple(each.ambient() for each in stored.ambients), machines, stored.learned_t)
 
 
 def save_baseline(path: Path, baseline: Baseline) -> None:

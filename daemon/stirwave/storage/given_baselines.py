@@ -9,7 +9,7 @@ from stirwave.csi.block import BLOCK_S, Block
 from stirwave.errors import UserError
 from stirwave.features.rows import amplitude_rows
 from stirwave.layout import Layout, match_names
-from stirwave.sensing.baseline import Baseline
+from stirwave.sensing.baseline import Baseline, is_old
 from stirwave.sensing.baseline_taking import take_baseline
 from stirwave.sensing.history import join_views
 from stirwave.storage.baselines import load_baseline
@@ -18,7 +18,6 @@ from stirwave.storage.logs import first_records
 from stirwave.storage.playback import take_blocks
 from stirwave.storage.takes import Take, open_take
 
-SESSION_S = 6 * 3600  # over a longer time, a room may drift as much as a person changes it
 TAKE_LIMIT_S = 120  # more adds nothing, and memory must not grow with the take
 
 log = logging.getLogger(__name__)
@@ -38,7 +37,7 @@ def baseline_from_take(take: Take, layout: Layout) -> Baseline:
     if moved:
         log.warning("something moves in %s; a baseline should be of the empty room", take.path)
     ambients = (replace(a, csi=packets.get((a.link, a.shape), a.csi)) for a in baseline.ambients)
-    return replace(baseline, ambients=tuple(ambients))
+    return replace(baseline, ambients=tuple(ambients), learned_t=take.first_t)
 
 
 def open_baseline(path: Path, layout: Layout) -> Baseline:
@@ -50,10 +49,7 @@ def open_baseline(path: Path, layout: Layout) -> Baseline:
 
 def may_be_outdated(path: Path, t: float) -> bool:
     """Whether the baseline at `path` is a saved one or, by host times, far from stream time `t`."""
-    if _is_saved(path):
-        return True
-    taken_t = open_take(path).first_t
-    return bool(t and taken_t) and abs(t - taken_t) > SESSION_S
+    return _is_saved(path) or is_old(open_take(path).first_t, t)
 
 
 def _is_saved(path: Path) -> bool:
@@ -73,6 +69,7 @@ def _renamed(baseline: Baseline, layout: Layout, path: Path) -> Baseline:
     return Baseline(
         tuple(replace(a, link=names[a.link]) for a in baseline.ambients if a.link in names),
         {(names[link], stream): found for (link, stream), found in machines if link in names},
+        baseline.learned_t,
     )
 
 
