@@ -21,6 +21,8 @@ def read_table(path: Path, required: Sequence[Sequence[str]]) -> list[tuple[int,
     The header is the first line that has one column from each group of `required`.
     """
     text = read_text(path, MAX_TABLE_BYTES).replace("\ufeff", "")
+    # A sheet with whole columns formatted is saved with a million blank rows at its end.
+    text = text.rstrip(_SEPARATORS + " \r\n")
     if text.count("\n") > MAX_LINES:
         raise UserError(f"{path} is over the limit of {MAX_LINES:,} lines")
     lines = io.StringIO(text).readlines()
