@@ -28,17 +28,16 @@ class Model:
         options.log_severity_level = 4  # failures arrive as exceptions
         try:
             self._session = onnxruntime.InferenceSession(
-                content, options, providers=["CPUExecutionProvider"]
-            )
+                content, options, ["CPUExecutionProvider"], enable_fallback=False
+            )  # its fallback would print to standard output, and try the same again
+            self._input_names = [node.name for node in self._session.get_inputs()]
+            self.input_shapes = [node.shape for node in self._session.get_inputs()]
+            metadata = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
         except Exception as error:  # its exceptions share no narrower base
             raise UserError(
                 f"{name} is not a usable ONNX model: {runtime_message(error)}"
             ) from None
-        self._input_names = [node.name for node in self._session.get_inputs()]
-        self.input_shapes = [node.shape for node in self._session.get_inputs()]
-        self.info = parse_metadata(
-            self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY), name
-        )
+        self.info = parse_metadata(metadata, name)
 
     def settings(self, schema: type[Settings]) -> Settings:
         """The metadata's feature settings, checked against the task's schema."""

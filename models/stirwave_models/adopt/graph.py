@@ -37,7 +37,9 @@ class Foreign:
                 for batch in value.type.tensor_type.shape.dim[:1]:
                     batch.dim_param = "batch"
             del graph.value_info[:]  # they may hold the batch size of the export
-            self._session = onnxruntime.InferenceSession(self.proto.SerializeToString(), options)
+            self._session = onnxruntime.InferenceSession(
+                self.proto.SerializeToString(), options, enable_fallback=False
+            )
         except Exception as error:  # protobuf's, ONNX's and the runtime's share no narrower base
             raise UserError(
                 f"{path} is not a usable ONNX model: {runtime_message(error)}"
