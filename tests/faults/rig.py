@@ -25,6 +25,7 @@ from stirwave.simulator.card import Packets
 from stirwave.simulator.takes import site_text
 from stirwave.site.file import load_site
 from stirwave_collector import wire
+from stirwave_collector.uplink import HEARTBEAT_US
 
 UNIX_START_US = 1_800_000_000_000_000
 BATCH_US = 160_000
@@ -111,7 +112,7 @@ class World:
         self._collectors, self._faults = collectors, faults
         self._order = itertools.count()
         self._arrivals = []
-        heartbeats_us = [0, 10_000, *range(500_000, round(seconds * 1e6), 500_000)]
+        heartbeats_us = [0, 10_000, *range(HEARTBEAT_US, round(seconds * 1e6), HEARTBEAT_US)]
         batches_us = range(BATCH_US + 2000, round(seconds * 1e6), BATCH_US)
         plan = [(t_us, Collector.heartbeat) for t_us in heartbeats_us]
         plan += [(t_us, Collector.batches) for t_us in batches_us]

@@ -92,7 +92,10 @@ def test_what_a_host_of_two_senders_missed_between_its_runs_is_counted(daemon):
     def send(peer, sender, first, age_s):
         """The two senders' records alternate in the driver's count."""
         records = b"".join(make_records(200, first)[::2])
-        peer.ask(peer.batch(100, sender, age_s, records=records))
+        host_us = peer.clock_us + now_us - round(age_s * 1e6) - 1000 * np.arange(100)[::-1]
+        peer.ask(peer.batch(100, sender, records=records, host_us=host_us.tobytes()))
+
+    now_us = time.monotonic_ns() // 1000
 
     with Peer(daemon.address, "shared", clock_us=10**9) as old:
         send(old.greet(), "tx1", 0, age_s=1.001)
