@@ -27,7 +27,8 @@ LEAST_STEPS_PER_EPOCH = 50
 _VALIDATION_GESTURES = 480
 _LEARNING_RATE, _ADAPTING_RATE = 6e-3, 6e-4
 _OTHER_SHARE = 0.5
-_DRIFT_STEPS = 1800
+_DRIFT_STEPS = 1200
+_NOISE, _DRIFT_NOISE = 0.7, 0.35  # with drift, it is the tally's job to know new people
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,10 @@ def fit_stream_net(
     composer = Composer(clips, others, variety(clips), _OTHER_SHARE)
     steps = default_steps(len(composer.gestures), adapting)
     if network.pattern and steps > _DRIFT_STEPS:  # it learns sooner, and then learns the people
-        steps = max(_DRIFT_STEPS, steps // 2)
+        steps = max(_DRIFT_STEPS, steps // 3)
     rate = _ADAPTING_RATE if adapting else _LEARNING_RATE
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
-    network.noise = 0.7 * variety(clips) ** 2
+    network.noise = (_DRIFT_NOISE if network.pattern else _NOISE) * variety(clips) ** 2
     plan = Plan(composer, optimiser, GESTURES_PER_BATCH, steps)
     return fit_streams(network, labels, plan, validation, run)
 

@@ -7,7 +7,7 @@ from stirwave.inference.gesture import STEP_FRAMES
 from stirwave_models.gesture.network import CONTEXT_FRAMES, DILATIONS, StreamNet
 from stirwave_models.gesture.tally import WIDTH, Tally
 
-_NETWORK_SAY = 0.5  # on the label, where the tally has 1
+_NETWORK_SAY = 0.7  # on the label, where the tally has 1
 
 
 class LiveNet(nn.Module):
