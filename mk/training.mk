@@ -19,7 +19,7 @@ models-sen: .venv/.dev
 accuracy-sen: .venv/.dev
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.sen
 
-# Sixteen trainings, about 2.5 hours. ARGS="--splits fold=1 --networks default" runs one.
+# Sixteen trainings, about 2 hours. ARGS="--splits fold=1 --networks default" runs one.
 accuracy-profiles: .venv/.dev | $(WIDAR_BVP)
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.projected_profiles $(WIDAR_BVP) $(ARGS)
 
