@@ -148,7 +148,6 @@ def main() -> None:
             ("DFS through SEN", Recipe(sen=sen, drift=False)),
             ("bands", Recipe(drift=False)),
             ("bands and drift", Recipe()),
-            ("DFS through SEN, and drift", Recipe(sen=sen)),
         ):
             trained = train_gesture(source, recipe, Run(epochs=20))
             report_scores(f"20 epochs on {name}: test rows", [trained], 0.97)
