@@ -28,7 +28,7 @@ from stirwave_collector.framing import Framer
 RECORD_BYTES, CSI_BYTES = 9000 * 215, 9000 * 90 * 8  # in a stream second
 # Name, where it is called, bytes read and floating-point operations in a stream second.
 STAGES = [
-    ("Framing", Framer, "feed", RECORD_BYTES, 0),
+    ("Framing", Framer, "split", RECORD_BYTES, 0),
     ("Clocks and queues", align.Aligner, "add", RECORD_BYTES, 0),
     ("Decoding", align, "decode_block", CSI_BYTES, 0),
     ("Link health", LinkHealth, "step", 0, 0),
@@ -37,7 +37,7 @@ STAGES = [
     ("Location", Locator, "step", 0, 0),
     ("Echoes", EchoStream, "step", 6 * 400 * 90 * 8, 0),
     ("DFS", DopplerStream, "transform", 0, 600 * 25 * 121 * 8),
-    ("SEN", SenStream, "step", 0, 600 * 5 * 242 * 242 * 2),
+    ("SEN", SenStream, "step", 0, 600 * 5 * 3 * 121 * 121 * 2),
     ("Gestures", GestureSpotter, "step", 0, 0),
 ]
 
@@ -54,9 +54,9 @@ def least_s(work: Callable[[], object]) -> float:
 def timed(
     function: Callable[..., object], name: str, spent_s: Counter[str]
 ) -> Callable[..., object]:
-    def call(*arguments: object) -> object:
+    def call(*arguments: object, **options: object) -> object:
         start_s = time.process_time()
-        result = function(*arguments)
+        result = function(*arguments, **options)
         spent_s[name] += time.process_time() - start_s
         return result
 

@@ -73,11 +73,7 @@ def test_ctrl_c_keeps_the_best_so_far():
         if next(steps) == 25:
             os.kill(os.getpid(), signal.SIGINT)
 
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        network, history = fit_line(Run(), scripted([1, 2, 3], seen), press)
-    finally:
-        signal.signal(signal.SIGINT, before)
+    network, history = fit_line(Run(), scripted([1, 2, 3], seen), press)
     assert history.interrupted
     assert len(history.epochs) == 3
     assert torch.equal(network.weight, seen[0])
