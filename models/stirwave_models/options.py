@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from stirwave.cli.console import JsonOption
 from stirwave.errors import UserError
 
 MAX_SEED = 2**32 - 1
@@ -44,7 +43,6 @@ HoldOut = Annotated[
         help="The test rows. By default split=test where present, else a whole person or day.",
     ),
 ]
-AsJson = JsonOption
 
 
 @dataclass(frozen=True)

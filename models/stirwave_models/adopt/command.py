@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from stirwave.cli.console import print_json
+from stirwave.cli.console import JsonOption, print_json
 from stirwave.cli.take_options import BaselineOption
 from stirwave.errors import UserError
-from stirwave_models.options import AsJson, Output
+from stirwave_models.options import Output
 from stirwave_models.saving import check_output, save_model
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def adopt(
         Path | None, typer.Option(metavar="TAKE", help="Also run it on this take, as if live.")
     ] = None,
     baseline: BaselineOption = None,
-    as_json: AsJson = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Add stirwave's metadata to a model trained elsewhere."""
     from stirwave.inference.binding import bind

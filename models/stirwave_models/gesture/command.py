@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from stirwave.cli.console import JsonOption
 from stirwave.errors import UserError
 from stirwave.inference.sen import MAX_WINDOW, MIN_WINDOW
 from stirwave_models import options
@@ -80,7 +81,7 @@ def gesture(
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
-    as_json: options.AsJson = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Train a model that spots gestures and names them."""
     run = options.Run(seed, epochs, minutes, device)

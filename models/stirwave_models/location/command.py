@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from stirwave.cli.console import JsonOption
 from stirwave_models import options
 from stirwave_models.saving import check_output
 
@@ -34,7 +35,7 @@ def locate(
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
     device: options.Device = "cpu",
-    as_json: options.AsJson = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Train a model that says which cells people stand in."""
     run = options.Run(seed, epochs, minutes, device)

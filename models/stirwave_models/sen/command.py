@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
+from stirwave.cli.console import JsonOption
 from stirwave.inference.sen import MAX_WINDOW, MIN_WINDOW, Sen
-from stirwave_models.options import AsJson, Device, Epochs, Minutes, Output, Run, Seed
+from stirwave_models.options import Device, Epochs, Minutes, Output, Run, Seed
 from stirwave_models.saving import check_output
 
 
@@ -27,7 +28,7 @@ def sen(
     epochs: Epochs = None,
     minutes: Minutes = None,
     device: Device = "cpu",
-    as_json: AsJson = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Train a network that sharpens Doppler spectra. It needs no recordings."""
     run = Run(seed, epochs, minutes, device)
