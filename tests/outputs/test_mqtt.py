@@ -79,9 +79,12 @@ def test_lost_input_and_a_stall_are_unavailable_and_never_vacant(broker, home, m
         home.wait_for("Occupancy", "unavailable")
 
 
-def test_a_killed_daemon_leaves_its_last_will(broker, home):
+def test_a_daemon_with_more_descriptors_than_select_takes_connects_and_leaves_a_will(broker, home):
     script = (
+        "import os, resource\n"
         "from tests.outputs.rig import *\n"
+        "resource.setrlimit(resource.RLIMIT_NOFILE, (2048, 2048))\n"
+        "taken = [os.dup(0) for _ in range(1100)]\n"
         f"with Rig(mqtt={{'port': {broker.port}}}) as rig:\n"
         "    rig.publish([presence('vacant')])\n"
         "    input()"
@@ -221,17 +224,24 @@ def test_tls_with_a_password_from_a_file(tmp_path, caplog):
     assert "s3cret" not in caplog.text
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
-def test_the_bridge_outlives_an_error_in_pahos_thread(tmp_path):
-    """paho answers "wrong version" by connecting again, and does not expect that to fail."""
+@pytest.mark.parametrize(
+    "answer", [b"\x20\x02\x00\x01", b"\x20\x02\x00\x00\x90\x01\x00"], ids=["old", "malformed"]
+)
+def test_the_bridge_outlives_a_broker_that_it_cannot_understand(tmp_path, answer, caplog):
     broker = Broker(tmp_path)
-    with Rig(mqtt={"port": broker.port}) as rig:
-        with socket.create_server(("127.0.0.1", broker.port)) as server:
-            connection, _ = server.accept()
-            thread = rig._sinks["mqtt"]._client._thread
-        with connection:
-            connection.recv(1024)
-            connection.sendall(b"\x20\x02\x00\x01")
-            thread.join()
+    server = socket.create_server(("127.0.0.1", broker.port))
+    with server, Rig(mqtt={"port": broker.port}) as rig, server.accept()[0] as connection:
+        server.close()
+        connection.recv(1024)
+        connection.sendall(answer)
+        wait_for(lambda: "trying again" in caplog.text)
         with broker:
             wait_for(lambda: clients(rig.url, "mqtt"))
+
+
+def test_a_broker_that_never_answers_is_given_up_and_holds_up_no_stop(monkeypatch, caplog):
+    monkeypatch.setattr("stirwave.outputs.broker.KEEPALIVE_S", 1)
+    server = socket.create_server(("127.0.0.1", 0))
+    with server, Rig(mqtt={"port": server.getsockname()[1]}):
+        wait_for(lambda: "was closed" in caplog.text)
+    assert "left behind" not in caplog.text
