@@ -9,7 +9,7 @@ from stirwave.csi.block import BLOCK_S, Block
 from stirwave.errors import UserError
 from stirwave.features.rows import amplitude_rows
 from stirwave.layout import Layout, match_names
-from stirwave.sensing.baseline import Baseline, is_old
+from stirwave.sensing.baseline import Baseline
 from stirwave.sensing.baseline_taking import take_baseline
 from stirwave.sensing.history import join_views
 from stirwave.storage.baselines import load_baseline
@@ -42,17 +42,12 @@ def baseline_from_take(take: Take, layout: Layout) -> Baseline:
 
 def open_baseline(path: Path, layout: Layout) -> Baseline:
     """`path` is a take of the empty room, or a baseline that the daemon saved."""
-    if _is_saved(path):
+    if is_saved(path):
         return _renamed(load_baseline(path), layout, path)
     return baseline_from_take(open_take(path), layout)
 
 
-def may_be_outdated(path: Path, t: float) -> bool:
-    """Whether the baseline at `path` is a saved one or, by host times, far from stream time `t`."""
-    return _is_saved(path) or is_old(open_take(path).first_t, t)
-
-
-def _is_saved(path: Path) -> bool:
+def is_saved(path: Path) -> bool:
     return path.is_file() and path.suffix != ".dat" and not first_records(path)
 
 

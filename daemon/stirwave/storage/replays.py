@@ -13,12 +13,13 @@ from stirwave.events import Event
 from stirwave.inference.binding import bind
 from stirwave.inference.model import Model
 from stirwave.layout import Layout, check_rate, match_names
+from stirwave.sensing.baseline import is_old
 from stirwave.sensing.inputs import Command, Finish, Reload, Tick
 from stirwave.sensing.pipeline import Pipeline
 from stirwave.sensing.presence import PresenceSettings
 from stirwave.site.file import Site
 from stirwave.storage.baselines import baseline_from_bytes
-from stirwave.storage.given_baselines import may_be_outdated, open_baseline
+from stirwave.storage.given_baselines import is_saved, open_baseline
 from stirwave.storage.logs import first_host_time_s
 from stirwave.storage.playback import OnBytes, feed_take
 from stirwave.storage.recordings import feed_recording, starting_state
@@ -83,14 +84,14 @@ def open_replay(
 ) -> Replay:
     """`models` take the place of the site's, or the recording's, models of the same task."""
     source: Take | list[Path]
-    saved = None
+    ambient, is_trusted = None, False
     if parts := recording_parts(path):
         if offsets_s:
             raise UserError(f"{path} is a recording, whose links are aligned; leave out --offset")
         start = starting_state(parts[0])
         source, setup = parts, start.setup
         if start.baseline is not None:
-            saved = baseline_from_bytes(start.baseline)
+            ambient = baseline_from_bytes(start.baseline)
         if site and site.link_names != setup.layout.link_names:
             raise UserError(
                 f"{path} has the links {', '.join(setup.layout.link_names)}, unlike the site"
@@ -105,12 +106,11 @@ def open_replay(
     tasks = {model.info.task for model in models}
     bound = [each for each in setup.models if each.model.info.task not in tasks]
     bound += [bind(model, layout) for model in models]
+    if baseline:
+        ambient = open_baseline(baseline, layout)
+        is_trusted = not (is_saved(baseline) or is_old(ambient.learned_t, _first_t(source)))
     pipeline = Pipeline(
-        layout,
-        bound,
-        presence=setup.presence,
-        baseline=open_baseline(baseline, layout) if baseline else saved,
-        trust_baseline=baseline is not None and not may_be_outdated(baseline, _first_t(source)),
+        layout, bound, presence=setup.presence, baseline=ambient, trust_baseline=is_trusted
     )
     return Replay(pipeline, source, follows_reloads=not (site or models))
 
