@@ -9,9 +9,13 @@ import typer
 from stirwave.cli.console import JsonOption, print_json
 from stirwave.errors import UserError
 
-GESTURE_TAKE_S = 3.5
-CELL_TAKE_S = 8.0
+GESTURE_REPETITIONS, GESTURE_TAKE_S = 20, 3.5
+CELL_REPETITIONS, CELL_TAKE_S = 5, 8.0
 _MIN_CELL_TAKE_S = 7.4  # one MLTF image
+
+
+def _defaults(for_gestures: float, for_cells: float) -> str:
+    return f"[default: {for_gestures:g} gestures, {for_cells:g} cells]"
 
 
 def record(
@@ -23,14 +27,17 @@ def record(
         str | None, typer.Option(metavar="NUMBERS", help="Cells to record: `all`, or as in 1,2,7.")
     ] = None,
     repetitions: Annotated[
-        int | None, typer.Option(min=1, max=1000, help="Of each. [default: 20 gestures, 5 cells]")
+        int | None,
+        typer.Option(
+            min=1, max=1000, help=f"Of each. {_defaults(GESTURE_REPETITIONS, CELL_REPETITIONS)}"
+        ),
     ] = None,
     people: Annotated[int, typer.Option(min=1, help="How many can stand in cells at once.")] = 1,
     person: Annotated[str, typer.Option(help="Who is recorded.")] = "p1",
     day: Annotated[str | None, typer.Option(help="[default: today's date]")] = None,
     seconds: Annotated[
         float | None,
-        typer.Option(min=2, max=60, help="Of a take. [default: 3.5 gestures, 8 cells]"),
+        typer.Option(min=2, max=60, help=f"Of a take. {_defaults(GESTURE_TAKE_S, CELL_TAKE_S)}"),
     ] = None,
     countdown: Annotated[float, typer.Option(min=0, help="Seconds before a take.")] = 3,
     pause: Annotated[
@@ -62,14 +69,14 @@ def record(
     site = client.state().site
     layout = site.layout
     if cells is None:
-        plan = gesture_plan(names, repetitions or 20, day + person)
+        plan = gesture_plan(names, repetitions or GESTURE_REPETITIONS, day + person)
     elif layout.grid is None:
         raise UserError("--cells needs a [grid] in the daemon's site file")
     elif (seconds or CELL_TAKE_S) < _MIN_CELL_TAKE_S:
         raise UserError(f"a take of cells needs {_MIN_CELL_TAKE_S} s, to fill one image")
     else:
         numbers = _cell_numbers(cells, layout.grid.cell_count)
-        plan = cell_plan(numbers, repetitions or 5, people, day + person)
+        plan = cell_plan(numbers, repetitions or CELL_REPETITIONS, people, day + person)
 
     writer = DatasetWriter(
         dataset, layout, day, person, "simulated" if site.simulated else "recorded"
