@@ -6,6 +6,7 @@ from tests.rooms import (
     SHAPE,
     PlainRoom,
     breathing,
+    nothing,
     ripple,
     shifted,
     together,
@@ -143,7 +144,19 @@ def test_calibration_learns_a_machine_that_never_repeats():
 
     room = PlainRoom().play(20, machine)
     assert room.presence.state == "occupied"
-    assert "machine" in room.calibrate().play(22, machine).baseline.reason
+    assert room.calibrate().play(22, machine).baseline.state == "waiting"
+    assert room.play(28, machine).baseline.reason == "calibrated, with a steady machine"
     restarted = PlainRoom(baseline=room.room.snapshot()).play(60, machine)
     assert restarted.new_states() == ["unknown", "vacant"]
     assert restarted.play(3, together(machine, walking())).presence.motion
+
+
+@pytest.mark.parametrize(("beside", "state"), [(nothing, "ready"), (breathing(0.02), "waiting")])
+def test_calibration_tells_a_fans_sweep_from_breathing_beside_it(beside, state):
+    rng, ripples = np.random.default_rng(5), np.array([ripple(20), ripple(21)])
+
+    def fan(t_s):
+        sweep = np.sin(2 * np.pi * 3 * t_s / 11)[:, None]
+        return (0.02 * rng.normal(size=(len(t_s), 2)) + 0.04 * sweep) @ ripples
+
+    assert PlainRoom().calibrate().play(60, together(fan, beside)).baseline.state == state
