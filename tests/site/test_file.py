@@ -33,6 +33,11 @@ def test_paths_are_relative_to_the_file_which_names_the_site(load, tmp_path):
     assert load(layout_text(site.layout)).layout == site.layout
 
 
+def test_a_folder_stands_for_its_site_file(tmp_path):
+    (tmp_path / "site.toml").write_text(CLEAN)
+    assert load_site(tmp_path).path == tmp_path / "site.toml"
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -57,9 +62,12 @@ def test_a_file_as_windows_saves_it_means_the_same(load, text):
         (CLEAN.replace("rows = 1", "rows = 9999"), "over the limit"),
         ("My kitchen\n" + CLEAN, "not a valid site file.*line 1"),
         ("a = " + "[" * 100_000, "not a valid site file"),
-        ("", "links: Field required"),
+        ("", "links: must be given"),
+        (CLEAN.replace("[[links]]", "[[link]]"), "link: unknown key"),
+        (CLEAN.replace("[[links]]", "[links]"), "links: must be a list.*double brackets"),
+        (CLEAN.replace("models/", "~nobody-here/"), "no home folder ~nobody-here"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_a_wrong_file_names_the_cause(load, text, cause):
     with pytest.raises(UserError, match=cause):

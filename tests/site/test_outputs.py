@@ -23,6 +23,8 @@ def test_by_default_nothing_leaves_the_machine(tmp_path):
         ('[outputs.web]\nnames = ["room.example"]', "needs token_file"),
         ('[outputs.web]\nhost = ""', "outputs.web.host"),
         ('[outputs.mqtt]\nhost = "a..b"', "outputs.mqtt.host"),
+        ('[outputs.mqtt]\nhost = "broker:1883"', "no scheme or port"),
+        ('[outputs.mqtt]\nid = "living room"', "id: must be ASCII letters"),
         ('[outputs.publisher]\nhost = "eth0"', "needs CURVE"),
         ('[outputs.publisher]\nsecret_key_file = "key"', "subscriber_keys"),
         ('[outputs.mqtt]\npassword = "secret"', "unknown key"),

@@ -67,8 +67,11 @@ class Site(Layout):
 
 
 def load_site(path: str | Path) -> Site:
-    """A site with no `name` takes its file's stem or, for `site.toml`, its folder's name."""
-    path = Path(path)
+    """`path` is the file, or a folder with a `site.toml`.
+
+    A site with no `name` takes its file's stem or, for `site.toml`, its folder's name.
+    """
+    path = Path(path, "site.toml") if Path(path).is_dir() else Path(path)
     text = read_text(path, MAX_SITE_BYTES)
     try:
         if _DEEP_KEY.search(text):

@@ -4,19 +4,30 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from stirwave.schema import Schema
+from stirwave.schema import Schema, matching
 from stirwave.site.keys import PublicKey
 from stirwave.site.listen import host_and_port, is_loopback
 from stirwave.site.paths import SitePath
 
 MAX_CLIENTS = 128  # for the web server and for the publisher, each
 
-# Dot-separated labels cover names and both kinds of address.
+_NAME_OR_IPV4 = r"[0-9A-Za-z_-]{1,63}(\.[0-9A-Za-z_-]{1,63})*\.?"
+_IPV6 = r"[0-9A-Fa-f]*(:[0-9A-Fa-f.]*){2,8}"
+_WORD = r"[0-9A-Za-z_-]+"
+_WORD_RULE = "must be ASCII letters, digits, _ and -"
+
 Host = Annotated[
-    str, Field(pattern=r"^[0-9A-Za-z_:-]{1,63}(\.[0-9A-Za-z_-]{1,63})*\.?$", max_length=253)
+    str,
+    Field(max_length=253),
+    matching(f"{_NAME_OR_IPV4}|{_IPV6}", "must be a name or an address, with no scheme or port"),
 ]
 Port = Annotated[int, Field(ge=0, lt=1 << 16)]  # 0 takes any free port
-TopicPrefix = Annotated[str, Field(pattern=r"^[0-9A-Za-z_-]+(/[0-9A-Za-z_-]+)*$", max_length=128)]
+TopicWord = Annotated[str, Field(max_length=64), matching(_WORD, _WORD_RULE)]
+TopicPrefix = Annotated[
+    str,
+    Field(max_length=128),
+    matching(f"{_WORD}(/{_WORD})*", f"{_WORD_RULE}, with / between words"),
+]
 
 
 class _Server(Schema):
@@ -75,7 +86,7 @@ class MqttSettings(Schema):
     ca_file: SitePath | None = None  # by default the system's authorities
     username: str | None = Field(None, min_length=1, max_length=256)
     password_file: SitePath | None = None
-    id: str | None = Field(None, pattern=r"^[0-9A-Za-z_-]{1,64}$")
+    id: TopicWord | None = None
     topic_prefix: TopicPrefix = "stirwave"
     discovery_prefix: TopicPrefix = "homeassistant"
 

@@ -8,7 +8,11 @@ from pydantic import AfterValidator, ValidationInfo
 
 def beside_site(path: Path, info: ValidationInfo) -> Path:
     # Windows editors' users write backslashes.
-    portable = Path(str(path).replace("\\", "/")).expanduser()
+    portable = Path(str(path).replace("\\", "/"))
+    try:
+        portable = portable.expanduser()
+    except RuntimeError:
+        raise ValueError(f"there is no home folder {portable.parts[0]}") from None
     return info.context["folder"] / portable if info.context else portable
 
 
