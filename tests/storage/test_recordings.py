@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import csiread
+import msgpack
 import numpy as np
 import pytest
 
@@ -14,7 +15,7 @@ from stirwave.sensing.inputs import Calibrate, Finish, LinkNote, Reload, Shed, T
 from stirwave.sensing.pipeline import Pipeline
 from stirwave.sensing.presence import PresenceSettings
 from stirwave.simulator import Scene, grid_links, inputs
-from stirwave.storage import recorder
+from stirwave.storage import recording_writer
 from stirwave.storage.models import load_model
 from stirwave.storage.recorder import Recorder
 from stirwave.storage.takes import recording_parts
@@ -103,8 +104,8 @@ def test_on_a_full_disk_recording_stops_and_what_it_wrote_opens(tmp_path, monkey
             raise OSError(errno.ENOSPC, "No space left on device")
         return pack_times(host_us)
 
-    pack_times = recorder.pack_times
-    monkeypatch.setattr(recorder, "pack_times", fill_disk)
+    pack_times = recording_writer.pack_times
+    monkeypatch.setattr(recording_writer, "pack_times", fill_disk)
     events, _, tape = record(tmp_path, rough_inputs(16), rotate_s=600)
     assert tape.problem == "the disk is full"
     before = [event for event in events if event.t < START_US / 1e6 + 10]
@@ -118,6 +119,17 @@ def test_a_file_cut_anywhere_replays_up_to_there(tmp_path, name):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 9 // 10 + 1])
     before = [event for event in events if event.t < START_US / 1e6 + 7]
     assert list(stirwave.replay(path.parents[1]))[: len(before)] == before
+
+
+@pytest.mark.parametrize(
+    "entry", [["batch", 4, 1], ["batch", 0, -1], ["note", 9, ""], ["tick", "x"], ["reload"], 7]
+)
+def test_a_damaged_journal_is_refused_in_one_line(tmp_path, entry):
+    record(tmp_path, [Tick(START_US)])
+    (path,) = tmp_path.glob("*/*/journal.msgpack")
+    path.write_bytes(path.read_bytes() + msgpack.packb(entry))
+    with pytest.raises(stirwave.UserError, match="is damaged"):
+        list(stirwave.replay(path.parent))
 
 
 def test_a_killed_recorder_leaves_a_recording_that_opens(tmp_path):

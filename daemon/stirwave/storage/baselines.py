@@ -14,6 +14,7 @@ from stirwave.schema import Schema, describe_problem
 from stirwave.sensing.baseline import MAX_MACHINE_DIRECTIONS, Ambient, Baseline
 from stirwave.sensing.history import MAX_STREAMS
 from stirwave.storage.atomic import atomic_write
+from stirwave.storage.text import read_bytes
 
 VERSION = 1
 MAX_FILE_BYTES = 32 << 20  # 256 links with 30 shapes each
@@ -103,11 +104,4 @@ def save_baseline(path: Path, baseline: Baseline) -> None:
 
 
 def load_baseline(path: Path) -> Baseline:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise UserError(f"cannot read the baseline {path}: {error.strerror}") from error
-    if len(data) > MAX_FILE_BYTES:
-        raise UserError(f"the baseline {path} is over the limit of {MAX_FILE_BYTES >> 20} MB")
-    return baseline_from_bytes(data, f"the baseline {path}")
+    return baseline_from_bytes(read_bytes(path, MAX_FILE_BYTES), f"the baseline {path}")

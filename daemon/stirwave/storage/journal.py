@@ -82,8 +82,11 @@ def read_journal(part: Path) -> Iterator[Start | Arrival | Command]:
     path = part / JOURNAL_FILE
     with path.open("rb") as file:
         try:
-            for number, entry in enumerate(msgpack.Unpacker(file)):
-                yield _parse_entry(entry, part) if number else _parse_start(entry, part)
+            entries = msgpack.Unpacker(file)
+            if (first := next(entries, None)) is not None:
+                yield (start := _parse_start(first, part))
+                for entry in entries:
+                    yield _parse_entry(entry, part, len(start.setup.layout.links))
         except (ValueError, TypeError, KeyError, AttributeError, msgpack.UnpackException):
             raise UserError(
                 f"{path} is damaged; without it, the logs beside it still replay"
@@ -123,8 +126,15 @@ def _parse_start(fields: dict[str, Any], part: Path) -> Start:
     return Start(_parse_setup(fields, part), fields["baseline"], fields["inputs_before"])
 
 
-def _parse_entry(entry: list[Any], part: Path) -> Arrival | Command:
+def _parse_entry(entry: list[Any], part: Path, links: int) -> Arrival | Command:
     name, *fields = entry
-    if name == "batch":
-        return Arrival(*fields)
-    return _parse_setup(fields[0], part) if name == "reload" else _PLAIN_COMMANDS[name](*fields)
+    if name == "reload":
+        return _parse_setup(*fields, part=part)
+    parsed = Arrival(*fields) if name == "batch" else _PLAIN_COMMANDS[name](*fields)
+    if fields and not isinstance(fields[0], int):
+        raise TypeError
+    if isinstance(parsed, Arrival | LinkNote) and not 0 <= parsed.link < links:
+        raise ValueError
+    if isinstance(parsed, Arrival) and parsed.records < 0:
+        raise ValueError
+    return parsed
