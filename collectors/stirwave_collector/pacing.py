@@ -83,6 +83,7 @@ def _pace(
             totals.sent += 1
         except OSError as error:
             if error.errno not in _BUSY:
-                raise
+                # Not as it is: a firewall's EPERM would pass for a missing capability.
+                raise CollectorError(f"cannot send: {error.strerror}") from None
             totals.skipped += 1
         notifier.progress()

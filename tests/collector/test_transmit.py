@@ -1,6 +1,7 @@
 """`inject` and `ping`, over a veth pair between two network namespaces."""
 
 import contextlib
+import errno
 import json
 import socket
 import subprocess
@@ -144,3 +145,11 @@ def test_turns_stay_on_their_grid_and_a_stall_makes_no_burst(monkeypatch):
     pacing.transmit(lambda: socket.socket(socket.AF_UNIX), send, 1000, totals, Stop(), 6)
     assert times_ms == [0, 1.1, 2.1, 7.3, 8.1, 9.1]
     assert totals == pacing.Totals(sent=6, skipped=4)
+
+
+def test_a_firewall_that_drops_a_packet_is_not_taken_for_a_missing_capability():
+    def send(_):
+        raise PermissionError(errno.EPERM, "Operation not permitted")
+
+    with pytest.raises(CollectorError, match="cannot send: Operation not permitted"):
+        pacing.transmit(lambda: socket.socket(socket.AF_UNIX), send, 1, pacing.Totals(), Stop(), 1)
