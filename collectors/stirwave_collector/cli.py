@@ -110,6 +110,16 @@ class _Parser(argparse.ArgumentParser):
         raise CollectorError(f"{message} (see `{self.prog} --help`)")
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib import metadata
+
+        # It comes alone, or inside stirwave.
+        names = ("stirwave-collector", "stirwave")
+        print(*(each.version for name in names for each in metadata.distributions(name=name)))
+        parser.exit()
+
+
 def count(text: str) -> int:
     if int(text) < 1:
         raise ValueError(text)
@@ -118,6 +128,7 @@ def count(text: str) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog=PROGRAM, description="Runs on each host that has an Intel 5300 card.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="Print the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add(command: Callable[..., int], *settings: str) -> argparse.ArgumentParser:

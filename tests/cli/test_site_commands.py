@@ -3,6 +3,7 @@
 import json
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 
 import pytest
 
@@ -64,6 +65,7 @@ def test_init_stays_on_loopback_and_never_replaces_keys_unasked(tmp_path, run):
         ("[1.5, ", "[0.5, ", "link1 and link2 have the same positions"),
         ("rows = 4", "rows = 5", "no link crosses cell 21, 22, 23, 24, 25,"),
         ("[listen]", "[listen]\nauthenticate = false", "anybody on the network"),
+        ("# [outputs.mqtt]", '[outputs.mqtt]\nhost = "hub"\nport = 1883', "set tls = false"),
     ],
 )
 def test_check_warns_of_what_would_work_badly(tmp_path, capsys, old, new, warning):
@@ -87,6 +89,11 @@ def test_check_warns_of_what_would_work_badly(tmp_path, capsys, old, new, warnin
 def test_check_refuses_what_serve_would(tmp_path, text, cause):
     with pytest.raises(UserError, match=cause):
         check_command.check(write_site(tmp_path, text))
+
+
+@pytest.mark.parametrize("program", ["stirwave", "stirwave-collector", "stirwave-train"])
+def test_each_program_gives_its_version(run, program):
+    assert run(program, "--version").stdout == f"{version('stirwave')}\n"
 
 
 def on_stage(stage, command, *arguments, **options):

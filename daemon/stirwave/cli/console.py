@@ -27,12 +27,31 @@ RunningSite = Annotated[
 
 
 def new_app(summary: str) -> typer.Typer:
-    return typer.Typer(
+    app = typer.Typer(
         help=summary,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+
+    @app.callback()
+    def options(
+        _: Annotated[
+            bool,
+            typer.Option("--version", callback=_print_version, help="Print the version and exit."),
+        ] = False,
+    ) -> None:
+        pass
+
+    return app
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(version("stirwave"))
+        raise typer.Exit
 
 
 def run(app: typer.Typer, program: str) -> None:

@@ -45,6 +45,8 @@ def review_site(site: Site) -> Review:
         *_link_warnings(site),
         *_model_warnings(site, models),
     ]
+    if (mqtt := site.outputs.mqtt) and mqtt.tls is None and mqtt.uses_tls and mqtt.port == 1883:
+        warnings.append("MQTT uses TLS, but port 1883 seldom has it; if so, set tls = false")
     folder = state_folder(site)
     if not os.access(next(path for path in (folder, *folder.parents) if path.exists()), os.W_OK):
         warnings.append(f"this user cannot save the baseline in {folder}; set state_dir")
