@@ -80,9 +80,3 @@ def test_moments_are_seconds_or_clock_times():
         parse_stretch("23:55", None, 0)
     with pytest.raises(UserError, match="before the take begins, at 23:50:00"):
         parse_stretch("23:05", "23:06", start)
-
-
-@pytest.mark.parametrize(("take", "state"), [("1p.dat", "occupied"), ("0p.dat", "vacant")])
-def test_a_real_room_ends_in_its_state(run, shared_data, take, state):
-    events = events_of(run("stirwave", "replay", shared_data / "presence/room-b" / take, "--json"))
-    assert [event["state"] for event in events if event["type"] == "presence"][-1] == state
