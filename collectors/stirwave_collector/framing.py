@@ -20,6 +20,7 @@ import struct
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from operator import itemgetter
 from typing import Any, BinaryIO
 
@@ -46,11 +47,22 @@ def _header_pattern(rx_antennas: int, tx_streams: int) -> bytes:
 
 _SHAPES = [(rx, tx) for rx in (3, 2, 1) for tx in (1, 2, 3)]
 _HEADER = re.compile(b"|".join(_header_pattern(*shape) for shape in _SHAPES), re.DOTALL)
+# A search is many times quicker where the pattern opens with one fixed byte.
+_CODE = re.compile(rb"\xbb(?<=(?=%s)...)" % _HEADER.pattern, re.DOTALL)
 _FRAME = re.compile(rb"(?!\0\0)[\0-\x0f].\xc1", re.DOTALL)
 _LONGEST_FRAME = 2 + 0x0FFF
 _SIZES = sorted({HEADER_BYTES + matrix_bytes(*shape) for shape in _SHAPES})
-_SIZE_OFFSETS = (0, 1, 2, 11, 12, 19, 20)  # the header bytes that the pattern checks
+_SIZE_OFFSETS = (
+    0,
+    1,
+    2,
+    11,
+    12,
+    19,
+    20,
+)  # the header bytes that the pattern checks
 _SIGHT = _SIZE_OFFSETS[-1] + 1  # the bytes that it takes to tell a header
+_SHORTEST_RUN = 16  # records; fewer are quicker to match than to compare
 
 
 def _vouched_pattern(rx_antennas: int, tx_streams: int) -> bytes:
@@ -66,7 +78,7 @@ def _vouched_pattern(rx_antennas: int, tx_streams: int) -> bytes:
     return b"%s.{%d}(?=%s)%s" % (header, 2 + size, follower, ends_no_other)
 
 
-@functools.cache  # slow to compile, and a log of one shape never needs it
+@functools.cache  # slow to compile
 def _vouched() -> re.Pattern[bytes]:
     return re.compile(b"(%s)" % b"|".join(_vouched_pattern(*shape) for shape in _SHAPES), re.DOTALL)
 
@@ -87,30 +99,55 @@ class Repeats(Sequence[bytes]):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return Repeats(self.data, self.starts[index], self.size)
-        return self.data[self.starts[index] : self.starts[index] + self.size]
+        start = self.starts[index]
+        return self.data[start : start + self.size]
 
 
-def _find_repeats(data: bytes, start: int, is_last: bool) -> Repeats | None:
-    """The vouched records from `start` on that are spaced and shaped alike.
+class Runs(Sequence[bytes]):
+    """Several runs of records as one, so that each can be copied into an array whole."""
+
+    def __init__(self, runs: list[Sequence[bytes]]) -> None:
+        self.runs, self._count = runs, sum(map(len, runs))
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._records)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._records[index]
+
+    @functools.cached_property
+    def _records(self) -> list[bytes]:
+        return list(chain.from_iterable(self.runs))
+
+
+# Consecutive whole records, the number of frames between them, and where the last one ends.
+_Run = tuple[Sequence[bytes], int, int]
+
+
+def _find_repeats(data: bytes, start: int, is_last: bool) -> _Run | None:
+    """The whole records from the header at `start` on, if many are spaced and shaped alike.
 
     Most logs repeat one shape, or one frame and one shape. Comparing columns of bytes finds how
     far that goes, at a fraction of the cost of a match a record.
     """
-    if not _HEADER.match(data, start):
-        return None
     size = stride = _framed_size(data, start)
     offsets = list(_SIZE_OFFSETS)
     if _FRAME.match(data, start + size):
         stride += _framed_size(data, start + size)
         offsets += range(size, size + 3)
-    ends = []
+    lengths = data[start + 1 : start + _SHORTEST_RUN * stride : stride]
+    if lengths.strip(lengths[:1]):
+        return None
+    count = -((start - len(data)) // stride)
     for offset in offsets:
-        column = data[start + offset :: stride]
-        ends.append(len(column) - len(column.lstrip(column[:1])) + (offset >= size))
-    count = min(ends)
-    last = start + (count - 1) * stride
-    # A record is vouched for by the header after it, or by the end of the data.
-    count -= not is_last or last + size != len(data) or bool(_HEADER.search(data, last + 1))
+        column = data[start + offset : start + count * stride : stride]
+        if column != column[:1] * count:
+            count = min(count, len(column) - len(column.lstrip(column[:1])) + (offset >= size))
+    # The header after it vouches for each but the last.
+    count -= not _is_whole(data, start + (count - 1) * stride, is_last)
     for smaller in _SIZES[: _SIZES.index(size)]:
         inner = start + size - smaller
         codes = data[inner + 2 : start + count * stride : stride]
@@ -118,7 +155,24 @@ def _find_repeats(data: bytes, start: int, is_last: bool) -> Repeats | None:
         while index >= 0 and not _HEADER.match(data, inner + index * stride):
             index = codes.find(CSI_CODE, index + 1)
         count = count if index < 0 else index
-    return Repeats(data, range(start, start + count * stride, stride), size)
+    if not count:
+        return None
+    repeats = Repeats(data, range(start, start + count * stride, stride), size)
+    return repeats, (count - 1) * (stride > size), start + (count - 1) * stride + size
+
+
+def _find_vouched(data: bytes, start: int) -> _Run | None:
+    """All the vouched records from the one at `start` on, if only single frames lie between."""
+    *parts, tail = _vouched().split(data[start:])
+    gaps = list(filter(None, parts[::2]))
+    kinds = set(zip(map(itemgetter(slice(3)), gaps), map(len, gaps)))
+    is_undamaged = all(_is_one_frame(*kind) for kind in kinds)
+    return (parts[1::2], len(gaps), len(data) - len(tail)) if is_undamaged else None
+
+
+def _find_header(data: bytes, start: int, stop: int) -> int | None:
+    code = _CODE.search(data, start + 2, stop)
+    return code.start() - 2 if code else None
 
 
 def _framed_size(data: bytes, start: int = 0) -> int:
@@ -135,10 +189,10 @@ def _is_whole(data: bytes, start: int, is_last: bool) -> bool | None:
         return True
     end = start + _framed_size(data, start)
     horizon = end + _LONGEST_FRAME + _SIGHT
-    following = _HEADER.search(data, start + 1, horizon)
-    if not is_last and len(data) < (end + _SIGHT if following else horizon):
+    following = _find_header(data, start + 1, horizon)
+    if not is_last and len(data) < (horizon if following is None else end + _SIGHT):
         return None
-    stop = following.start() if following else len(data)
+    stop = len(data) if following is None else following
     if stop <= end or stop == end + _framed_size(data[end : end + 2] + b"\0"):
         return stop >= end
     # A joined log may open with a frame, which then ends at that log's first header.
@@ -177,68 +231,50 @@ class Framer:
                 yield records
 
     def split(self, data: bytes, is_last: bool) -> Sequence[bytes]:
-        """Two quick ways take the usual runs of records, and `_walk` judges the rest."""
+        """Judges header after header, and takes whole runs of records where it can."""
         data, self._pending = self._pending + data, b""
-        records: list[bytes] = []
-        position = self._skip_frames(data, 0, is_last)
-        if not self._inside_damage and (repeats := _find_repeats(data, position, is_last)):
-            starts = repeats.starts
-            self._offset += starts.stop - position
-            if starts.step > repeats.size:
-                self.other_records[FRAME_CODE] += len(starts) - (starts.stop > len(data))
-            position = starts.stop
-            if len(data) - position < (1 if is_last else starts.step + _SIGHT):
-                self._pending = data[position:]
-                return repeats
-            records += repeats
-        mixed, rest = self._take_undamaged(data[position:])
-        return records + mixed + self._walk(rest, is_last)
-
-    def _take_undamaged(self, data: bytes) -> tuple[list[bytes], bytes]:
-        """The vouched records and the bytes after them, if only single frames lie between."""
-        if self._inside_damage or not _HEADER.match(data):
-            return [], data
-        *parts, tail = _vouched().split(data)
-        gaps = list(filter(None, parts[::2]))
-        kinds = set(zip(map(itemgetter(slice(3)), gaps), map(len, gaps)))
-        if not all(_is_one_frame(*kind) for kind in kinds):
-            return [], data
-        self.other_records += Counter({FRAME_CODE: len(gaps)})
-        self._offset += len(data) - len(tail)
-        return parts[1::2], tail
-
-    def _walk(self, data: bytes, is_last: bool) -> list[bytes]:
-        records = []
-        position = search_from = self._skip_frames(data, 0, is_last)
-        has_headers = CSI_CODE in data  # far quicker than a search, as through a file of zeros
-        while has_headers and (header := _HEADER.search(data, search_from)):
-            start = header.start()
-            is_whole = _is_whole(data, start, is_last)
-            if is_whole is None or not (is_last or self._sees_past_frame(data, position)):
+        runs = []
+        may_be_undamaged = True
+        position = 0  # all before it is counted
+        search_from = frames_end = self._pass_frames(data, position, is_last)
+        while (start := _find_header(data, search_from, len(data))) is not None:
+            if not (is_last or self._sees_past_frame(data, frames_end)):
                 break
-            search_from = start + 1
-            if is_whole:
-                if rest := self._skip_other_records(data[position:start]):
-                    self._count_damage(len(rest))
-                self._inside_damage = False
-                records.append(data[start : start + _framed_size(data, start)])
-                self._offset += len(records[-1])
-                position = search_from = self._skip_frames(data, start + len(records[-1]), is_last)
-        if is_last:
-            self._count_ending(data[position:])
-        else:
-            self._pending = self._shorten(data[position:])
-        return records
+            run = _find_repeats(data, start, is_last)
+            if run is None and may_be_undamaged and _vouched().match(data, start):
+                run, may_be_undamaged = _find_vouched(data, start), False
+            if run is None:
+                if (is_whole := _is_whole(data, start, is_last)) is None:
+                    break
+                if not is_whole:
+                    search_from = start + 1
+                    continue
+                end = start + _framed_size(data, start)
+                run = [data[start:end]], 0, end
+            if start > position and (rest := self._skip_other_records(data[position:start])):
+                self._count_damage(len(rest))
+            records, frames, position = run
+            runs.append(records)
+            if frames:
+                self.other_records[FRAME_CODE] += frames
+            self._offset += position - start
+            self._inside_damage = False
+            search_from = frames_end = self._pass_frames(data, position, is_last)
+        if position < len(data):
+            self._skip_other_records(data[position:frames_end])
+            if is_last:
+                self._count_ending(data[frames_end:])
+            else:
+                self._pending = self._shorten(data[frames_end:])
+        return runs[0] if len(runs) == 1 else Runs(runs)
 
-    def _skip_frames(self, data: bytes, position: int, is_last: bool) -> int:
-        """Counts the frames that end at a header, at a frame or with the log."""
+    def _pass_frames(self, data: bytes, position: int, is_last: bool) -> int:
+        """Where the frames end that end at a header, at a frame or with the log."""
         while not self._inside_damage and _FRAME.match(data, position):
             end = position + _framed_size(data, position)
             is_followed = _HEADER.match(data, end) or _FRAME.match(data, end)
             if not (is_followed or (is_last and end == len(data))):
                 break
-            self.other_records[FRAME_CODE] += 1
-            self._offset += end - position
             position = end
         return position
 

@@ -125,3 +125,13 @@ def test_any_join_of_whole_cut_and_carried_records_reads_alike_in_any_pieces(run
     log = b"".join(b"".join(parts) * count for parts, count in runs)
     for size in (10, 130):
         fuzzed.check(bytes([size]) + log)
+
+
+@pytest.mark.parametrize("between", [b"", b"junk", other_record(0xD0, b"1234")])
+def test_long_runs_are_read_in_place_whatever_parts_them(between):
+    runs = [make_records(50, streams=streams) for streams in (1, 2, 1)]
+    records = Framer().split(between.join(map(b"".join, runs)), is_last=True)
+    assert [type(run) for run in records.runs] == [Repeats] * 3
+    expected = list(itertools.chain(*runs))
+    assert list(records) == expected
+    np.testing.assert_array_equal(stack_records(records), stack_records(expected))

@@ -1,9 +1,7 @@
 """Unpacks and scales stacked records, all packets at once."""
 
 import functools
-import itertools
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from stirwave.csi.records import (
     headers,
     value_bits,
 )
-from stirwave.csi.shape import row_shifts
+from stirwave.csi.shape import sizes, value_sources
 from stirwave_collector.framing import HEADER_BYTES, matrix_bytes
 
 _SIZES = [rx_antennas << 2 | tx_streams for rx_antennas in (1, 2, 3) for tx_streams in (1, 2, 3)]
@@ -25,49 +23,59 @@ _STREAM_FACTOR = np.array([0, 1, 2, 10**0.45])
 _LINEAR = 10 ** (np.arange(256) / 10)
 _RSSI_LINEAR = np.r_[0, _LINEAR[1:]]  # an RSSI of 0 marks an unused antenna
 _AGC_FACTOR = 1 / (_LINEAR * _LINEAR[RSSI_OFFSET_DB])
+_NOISE_DBM = np.arange(256).astype(np.int8)
+_NOISE_MW = 10 ** (np.where(_NOISE_DBM == UNKNOWN_NOISE_DBM, _ASSUMED_NOISE_DBM, _NOISE_DBM) / 10)
 
 # glibc hands freed memory back to the kernel until it has seen a block this large freed. Without
 # this, every block's arrays are paged in afresh.
 np.empty(8 << 20, np.uint8)
 
 
-def unpack(rows: np.ndarray) -> np.ndarray:
+def unpack(rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """The card's own values in antenna order: complex64 [packets, streams, antennas, subcarriers].
 
-    Absent streams and antennas are zero, and so is a row of padding.
+    Absent streams and antennas are zero, and so is a row of padding. `out` may have more streams.
+
+    The records of each size are unpacked together, in their own order of values. One gather then
+    restores the order of the packets, and that of the antennas.
     """
     header = headers(rows)
-    sizes = header["rx_antennas"] << 2 | header["tx_streams"]
-    size_bytes = sizes.tobytes()
-    present = [size for size in _SIZES if size in size_bytes]
-    streams = max((size & 3 for size in present), default=1)
-    # One spare row of zeros at the end serves every absent antenna.
-    raw = np.zeros((len(rows) * streams * ANTENNAS + 1, SUBCARRIERS), np.uint16)
-    by_packet = raw[:-1].reshape(len(rows), streams, ANTENNAS, SUBCARRIERS)
-    for size in present:
-        rx_antennas, tx_streams = divmod(size, 4)
-        # Padding unpacks to zeros in any shape, so a single shape needs no selection.
-        chosen = slice(None) if len(present) == 1 else np.flatnonzero(sizes == size)
-        values = _read_values(rows[chosen], rx_antennas, tx_streams)
-        places = itertools.product(range(rx_antennas), range(tx_streams))
-        for (row, stream), value in zip(places, values, strict=False):
-            by_packet[chosen, stream, row] = value
-    source = row_shifts(header, streams).ravel() + np.arange(len(raw) - 1)
-    ordered = raw.take(source, axis=0, mode="clip").reshape(by_packet.shape)
-    return ordered.view(np.int8).astype(np.float32).view(np.complex64)
+    size = sizes(header)
+    size_bytes = size.tobytes()
+    present = [divmod(each, 4) for each in _SIZES if each in size_bytes]
+    if out is None:
+        streams = max((tx_streams for _, tx_streams in present), default=1)
+        out = np.empty((len(rows), streams, ANTENNAS, SUBCARRIERS), np.complex64)
+    raw = np.empty((out.size // SUBCARRIERS + 1, SUBCARRIERS), np.uint16)
+    raw[-1] = 0  # serves all that is absent
+    firsts, start = np.zeros(len(rows), np.intp), 0
+    for rx_antennas, tx_streams in present:
+        # Padding unpacks to zeros in any size, so a single size needs no selection.
+        chosen = slice(None) if len(present) == 1 else size == 4 * rx_antennas + tx_streams
+        group, values = rows[chosen], rx_antennas * tx_streams
+        stop = start + len(group) * values
+        _read_values(group, rx_antennas, tx_streams, raw[start:stop])
+        firsts[chosen], start = np.arange(start, stop, values), stop
+    sources = value_sources(header, size, out.shape[1])
+    sources += firsts.repeat(out.shape[1] * ANTENNAS).reshape(sources.shape)
+    np.copyto(out.view(np.float32), raw.take(sources, axis=0, mode="clip").view(np.int8))
+    return out
 
 
-def _read_values(rows: np.ndarray, rx_antennas: int, tx_streams: int) -> Iterator[np.ndarray]:
-    """uint16 [packets, subcarriers] for each value of a subcarrier, in the record's order.
+def _read_values(rows: np.ndarray, rx_antennas: int, tx_streams: int, out: np.ndarray) -> None:
+    """Fills uint16 [packets * values, subcarriers], with values in the record's order.
 
     Values start at any bit, so a 64-bit word read from the byte before holds three whole ones.
     """
     count, width = rows.shape
+    out = out.reshape(count, -1, SUBCARRIERS)
     words_at = np.ndarray((width - 7, count), "<u8", np.ascontiguousarray(rows), strides=(1, width))
-    for first_bytes, shifts in _word_starts(rx_antennas, tx_streams):
+    for word, (first_bytes, shifts) in enumerate(_word_starts(rx_antennas, tx_streams)):
         words = words_at[first_bytes]
         words >>= shifts
-        yield from words.view("<u2").reshape(SUBCARRIERS, count, 4).T[:3]
+        values = out[:, 3 * word : 3 * word + 3]
+        by_packet = words.view("<u2").reshape(SUBCARRIERS, count, 4).transpose(1, 2, 0)
+        values[:] = by_packet[:, : values.shape[1]]
 
 
 @functools.cache
@@ -98,10 +106,7 @@ def power_scale(csi: np.ndarray, rss: np.ndarray) -> np.ndarray:
 def snr_gain(csi: np.ndarray, header: np.ndarray) -> np.ndarray:
     """Each packet's factor in the CSI Tool's get_scaled_csi, which gives sqrt(SNR): [packets]."""
     scale = power_scale(csi, rss_mw(header))
-    noise_dbm = np.where(
-        header["noise_dbm"] == UNKNOWN_NOISE_DBM, _ASSUMED_NOISE_DBM, header["noise_dbm"]
-    )
-    thermal = np.exp(noise_dbm * (np.log(10) / 10))
+    thermal = _NOISE_MW.take(header["noise_dbm"])
     quantisation = scale * (header["rx_antennas"] * header["tx_streams"])
     power = _STREAM_FACTOR.take(header["tx_streams"]) * scale / (thermal + quantisation)
     return np.sqrt(power).astype(np.float32)

@@ -2,10 +2,11 @@
 
 import functools
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 
-from stirwave_collector.framing import HEADER_BYTES, Repeats
+from stirwave_collector.framing import HEADER_BYTES, Repeats, Runs
 
 ANTENNAS = 3
 SUBCARRIERS = 30
@@ -17,6 +18,7 @@ SUBCARRIER_INDICES = {
 WIDE_RATE_FLAG = 0x0800
 UNKNOWN_NOISE_DBM = -127
 RSSI_OFFSET_DB = 44
+_SHORTEST_STACKED = 32  # records a run, below which it is quicker to copy them one by one
 
 HEADER = np.dtype(
     [
@@ -50,10 +52,21 @@ def stack_records(records: Sequence[bytes]) -> np.ndarray:
     if isinstance(records, Repeats) and records:
         shape, starts = (len(records), records.size), records.starts
         return np.ndarray(shape, np.uint8, records.data, starts.start, (starts.step, 1))
+    if isinstance(records, Runs) and 0 < _SHORTEST_STACKED * len(records.runs) <= len(records):
+        parts = [stack_records(run) for run in records.runs]
+        rows = np.zeros((len(records), max(part.shape[1] for part in parts)), np.uint8)
+        for part, stop in zip(parts, accumulate(map(len, parts)), strict=True):
+            rows[stop - len(part) : stop, : part.shape[1]] = part
+        return rows
     width = max(map(len, records), default=HEADER_BYTES)
-    return np.array(records, f"S{width}").view(np.uint8).reshape(len(records), width)
+    return np.array(list(records), f"S{width}").view(np.uint8).reshape(len(records), width)
 
 
 def headers(rows: np.ndarray) -> np.ndarray:
     """A view of stacked records as `HEADER` fields, [packets]."""
     return rows[:, :HEADER_BYTES].view(HEADER)[:, 0]
+
+
+def stamps(rows: np.ndarray) -> np.ndarray:
+    """The field `timestamp_us` alone, which is quicker to get: uint32 [packets]."""
+    return rows[:, 3:7].view("<u4")[:, 0]

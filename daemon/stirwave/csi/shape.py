@@ -3,6 +3,7 @@
 Packets of different shapes measure different channels, so features never mix them.
 """
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from stirwave.csi.records import ANTENNAS, WIDE_RATE_FLAG
 
 NO_SHAPE = 0
 SHAPE_COUNT = 128
-ABSENT_ROW = 1 << 40  # past the end of any array
+ABSENT = 1 << 40  # past the end of any array
 _ANTENNA_SHIFT, _WIDE_SHIFT, _UNORDERED_SHIFT = 2, 5, 6
 
 
@@ -33,34 +34,42 @@ class Shape:
         return f"{self.streams}x{len(self.antennas)} {names} {self.width_mhz} MHz"
 
 
-def _antenna_tables() -> tuple[np.ndarray, np.ndarray]:
-    """By row count and permutation byte: the way to each raw row, and the key's antenna bits."""
-    source_rows = np.full((ANTENNAS + 1, 64, ANTENNAS), ABSENT_ROW)
-    key_bits = np.zeros((ANTENNAS + 1, 64), np.uint8)
-    for rows, order in np.ndindex(key_bits.shape):
-        antennas = [order >> 2 * row & 3 for row in range(rows)]
-        if len(set(antennas) - {3}) < rows:
-            antennas = list(range(rows))
-            key_bits[rows, order] = 1 << _UNORDERED_SHIFT
-        source_rows[rows, order, antennas] = range(rows)
-        key_bits[rows, order] |= sum(1 << (_ANTENNA_SHIFT + antenna) for antenna in antennas)
-    return source_rows.reshape(-1, ANTENNAS) - np.arange(ANTENNAS), key_bits.ravel()
+def _tables() -> tuple[np.ndarray, np.ndarray]:
+    """By layout: which of a subcarrier's values each stream and antenna takes, and the key."""
+    rows = np.full((ANTENNAS + 1, 1, 64, 1, ANTENNAS), ABSENT)
+    key_bits = np.zeros((ANTENNAS + 1, 1, 64), np.uint8)
+    for count, order in itertools.product(range(1, ANTENNAS + 1), range(64)):
+        antennas = [order >> 2 * row & 3 for row in range(count)]
+        is_unordered = len(set(antennas) - {3}) < count
+        antennas = list(range(count)) if is_unordered else antennas
+        rows[count, 0, order, 0, antennas] = range(count)
+        antenna_bits = sum(1 << (_ANTENNA_SHIFT + antenna) for antenna in antennas)
+        key_bits[count, 0, order] = antenna_bits | is_unordered << _UNORDERED_SHIFT
+    streams, stream = np.arange(4)[:, None, None, None], np.arange(3)[:, None]
+    sources = np.where(stream < streams, rows * streams + stream, ABSENT)
+    keys = key_bits | np.arange(4, dtype=np.uint8)[:, None]
+    return sources.reshape(-1, 3, ANTENNAS), keys.ravel()
 
 
-_SHIFTS, _KEY_BITS = _antenna_tables()
-_ROW_SHIFTS = {streams: np.tile(_SHIFTS, streams) for streams in (1, 2, 3)}
+_SOURCES, _KEYS = _tables()
+_SOURCES_BY_STREAMS = {streams: _SOURCES[:, :streams].copy() for streams in (1, 2, 3)}
 
 
-def _table_index(header: np.ndarray) -> np.ndarray:
-    return header["rx_antennas"] << 6 | header["antenna_order"] & 63
+def sizes(header: np.ndarray) -> np.ndarray:
+    """uint8 [packets]: four times the antennas, plus the streams. It decides a record's length."""
+    return header["rx_antennas"] << 2 | header["tx_streams"]
 
 
-def row_shifts(header: np.ndarray, streams: int) -> np.ndarray:
-    """From each antenna's place to its raw row, or to ABSENT_ROW: [packets, streams * 3]."""
-    return _ROW_SHIFTS[streams].take(_table_index(header), axis=0)
+def _layouts(header: np.ndarray, size: np.ndarray) -> np.ndarray:
+    return size.astype(np.intp) << 6 | header["antenna_order"] & 63
+
+
+def value_sources(header: np.ndarray, size: np.ndarray, streams: int) -> np.ndarray:
+    """Each value's place among a subcarrier's, or ABSENT and more: [packets, streams, antennas]."""
+    return _SOURCES_BY_STREAMS[streams].take(_layouts(header, size), axis=0)
 
 
 def shape_keys(header: np.ndarray) -> np.ndarray:
     """uint8 [packets]. `Shape.from_key` explains one."""
     wide = (header["rate"] & WIDE_RATE_FLAG).astype(bool).view(np.uint8)
-    return _KEY_BITS.take(_table_index(header)) | header["tx_streams"] | wide << _WIDE_SHIFT
+    return _KEYS.take(_layouts(header, sizes(header))) | wide << _WIDE_SHIFT

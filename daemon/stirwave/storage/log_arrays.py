@@ -42,22 +42,24 @@ def read_log(path: str | Path, *, scaled: bool = True, rate_hz: float | None = N
     csi = np.zeros((0, 0, ANTENNAS, SUBCARRIERS), np.complex64)
     header_bytes, times_us, count = [], [], 0
     for records, host_us in read_batches(path, has_host_times(path)):
-        if not count and host_us is None and not rate_hz and has_dead_clock(records):
-            log.warning("%s: the card's clock is dead; `t` assumes %g Hz", path, DEFAULT_RATE_HZ)
         rows = stack_records(records)
-        header, values = headers(rows), unpack(rows)
+        if not count and host_us is None and not rate_hz and has_dead_clock(rows):
+            log.warning("%s: the card's clock is dead; `t` assumes %g Hz", path, DEFAULT_RATE_HZ)
+        header = headers(rows)
         header_bytes.append(rows[:, : header.itemsize].copy())
         times_us.append(clock.times(header["timestamp_us"], host_us)[0])
 
-        start, count, streams = count, count + len(rows), values.shape[1]
+        start, count, streams = count, count + len(rows), int(header["tx_streams"].max())
         if count > len(csi) or streams > csi.shape[1]:
             # Decoding straight into place saves a copy, and pages never written cost no memory.
             most = count + path.stat().st_size // (int(header["length"].min()) + 2)
             earlier = csi[:start]
-            csi = np.zeros((most, max(streams, csi.shape[1]), *csi.shape[2:]), np.complex64)
-            csi[:start, : earlier.shape[1]] = earlier
-        gain = snr_gain(values, header)[:, None, None, None] if scaled else 1
-        np.multiply(values.view(np.float32), gain, out=csi[start:count, :streams].view(np.float32))
+            csi = np.empty((most, max(streams, csi.shape[1]), *csi.shape[2:]), np.complex64)
+            csi[:start, : earlier.shape[1]], csi[:start, earlier.shape[1] :] = earlier, 0
+        values = unpack(rows, csi[start:count])
+        if scaled:
+            parts = values.view(np.float32).reshape(len(rows), -1)
+            parts *= snr_gain(values, header)[:, None]
     if not count:
         raise not_a_log(path)
     t = np.concatenate(times_us) / US_PER_S

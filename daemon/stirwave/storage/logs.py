@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from stirwave.csi.clock import US_PER_S
-from stirwave.csi.records import headers, stack_records
+from stirwave.csi.records import stack_records, stamps
 from stirwave.errors import UserError
 from stirwave_collector.framing import CHUNK_BYTES, HEADER_BYTES, Framer, matrix_bytes
 
@@ -68,9 +68,9 @@ def not_a_log(path: Path) -> UserError:
     )
 
 
-def has_dead_clock(records: Sequence[bytes]) -> bool:
-    stamps = headers(stack_records(records[:_CLOCK_SAMPLE]))["timestamp_us"]
-    return len(stamps) > 1 and bool((stamps == stamps[0]).all())
+def has_dead_clock(rows: np.ndarray) -> bool:
+    first = stamps(rows)[:_CLOCK_SAMPLE].tolist()
+    return len(first) > 1 and len(set(first)) == 1
 
 
 def read_batches(
@@ -117,7 +117,7 @@ class _HostTimes:
         steps_us[: len(stored_us)] = np.diff(stored_us, prepend=self._last_stored_us)
         if (unusable := steps_us <= -_STEP_BACK_US).any():
             rows = stack_records([self._last_record or records[0], *records])
-            card_steps_us = np.diff(headers(rows)["timestamp_us"]).astype(np.int32).clip(0)
+            card_steps_us = np.diff(stamps(rows)).astype(np.int32).clip(0)
             steps_us[unusable] = card_steps_us[unusable]
         host_us = self._last_us + steps_us.cumsum()
         self._last_us, self._last_record = int(host_us[-1]), records[-1]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from stirwave.csi.align import Aligner, Batch, SegmentEnd
 from stirwave.csi.block import Block
 from stirwave.csi.clock import US_PER_S
+from stirwave.csi.records import stack_records
 from stirwave.errors import UserError
 from stirwave.layout import Layout
 from stirwave.storage.logs import has_dead_clock, has_host_times, read_batches
@@ -98,7 +99,7 @@ def _link_batches(take: Take, name: str, link: int, rate_hz: float | None) -> It
         return
     offset_us = round(take.offsets_s.get(name, 0) * US_PER_S)
     for number, (records, host_us) in enumerate(read_batches(path, with_times)):
-        if number == 0 and not with_times and not rate_hz and has_dead_clock(records):
+        if not (number or with_times or rate_hz) and has_dead_clock(stack_records(records)):
             raise UserError(f"the card's clock is dead in {path}; give its packet rate with --rate")
         yield Batch(link, records, host_us, offset_us)
 
