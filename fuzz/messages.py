@@ -83,6 +83,7 @@ def _take_in(pieces: list[bytes]) -> None:
         waiting.append(Envelope(b"route", None, piece))
         intake.drain()
         pipeline.apply(Tick(now_us))
+        intake.acknowledge()
         intake.each_second(now_us)
     pipeline.finish()
     reporter.collectors(now_us)

@@ -157,7 +157,7 @@ def pack(message: Message) -> bytes:
     return msgpack.packb([VERSION, type(message).__name__.lower(), vars(message)], default=vars)
 
 
-def unpack(data: bytes) -> Message:
+def unpack(data: bytes | memoryview) -> Message:
     """Raises `WireError`, and nothing else, for any bytes that are not a valid message."""
     if len(data) > MAX_MESSAGE_BYTES:
         raise WireError(f"a message of {len(data)} bytes is over the limit of {MAX_MESSAGE_BYTES}")
@@ -240,10 +240,11 @@ def _build(kind: type, body: object) -> Any:
 
 
 def _check_sizes(batch: Batch) -> None:
-    if not 1 <= len(batch) <= MAX_BATCH_RECORDS:
-        raise WireError(f"a batch holds 1 to {MAX_BATCH_RECORDS} records, not {len(batch)}")
-    if len(batch.host_us) % 8 or len(batch.counters) not in (0, 4 * len(batch)):
+    count = len(batch)
+    if not 1 <= count <= MAX_BATCH_RECORDS:
+        raise WireError(f"a batch holds 1 to {MAX_BATCH_RECORDS} records, not {count}")
+    if len(batch.host_us) % 8 or len(batch.counters) not in (0, 4 * count):
         raise WireError("the times and counters of a batch differ in number")
     # The top byte of each time, so that the daemon's int64 arithmetic cannot overflow.
-    if any(batch.host_us[7::8]):
+    if batch.host_us[7::8] != bytes(count):
         raise WireError("a host time is out of range")

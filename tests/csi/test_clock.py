@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stirwave.csi.clock import LinkClock
+from stirwave.csi.clock import LinkClock, fit_times
 
 EPOCH_US = 1_800_000_000_000_000
 TRUE_US = np.arange(20_000) * 1000
@@ -69,3 +69,16 @@ def test_records_that_waited_out_a_stall_keep_their_times():
     is_waiting = (TRUE_US > 3_000_000) & (TRUE_US < 13_000_000)
     t_us, _ = LinkClock().times(stamps(TRUE_US), delayed(np.where(is_waiting, 13_000_000, TRUE_US)))
     assert abs(t_us - EPOCH_US - TRUE_US)[1000:].max() < 600
+
+
+def test_batches_that_are_fitted_together_get_the_times_that_they_get_alone():
+    cards = [stamps(TRUE_US * rate - 4e6 * (TRUE_US > 9e6)) for rate in (1.0001, 0.9999)]
+    hosts = [delayed(TRUE_US), delayed(TRUE_US + 700_000) + 10**13 * (TRUE_US > 15_000_000)]
+    clocks, fitted = [LinkClock(), LinkClock()], [[], []]
+    for span in np.split(np.arange(len(TRUE_US)), 8):
+        batches = [(0, span[:100]), (1, span), (0, span[100:])]
+        together = [(clocks[link], cards[link][at], hosts[link][at]) for link, at in batches]
+        for (link, _), t_us in zip(batches, fit_times(*zip(*together, strict=True)), strict=True):
+            fitted[link] += t_us.tolist()
+    for link in (0, 1):
+        assert fitted[link] == LinkClock().times(cards[link], hosts[link])[0].tolist()

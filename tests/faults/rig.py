@@ -143,7 +143,7 @@ class World:
         self._collectors[route[0]].hear(message, (self.now_us + ONE_WAY_US) / 1e6)
         return True
 
-    def watch(self, descriptor):
+    def watch(self, descriptor, read):
         pass
 
     def close(self):

@@ -14,7 +14,7 @@ def rows_of(*packets):
         for _, values, agc_db in packets
     ]
     t_us = np.array([t_ms * 1000 for t_ms, *_ in packets])
-    return amplitude_rows(decode_block(0, BLOCK_US, [(t_us, stack_records(records))]))
+    return amplitude_rows(decode_block(0, BLOCK_US, [[(t_us, stack_records(records))]]))
 
 
 def test_a_row_follows_received_power_and_not_the_cards_scale():

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stirwave.csi.block import BLOCK_US, NO_PACKETS, Block, decode_block
-from stirwave.csi.clock import US_PER_S, LinkClock
-from stirwave.csi.records import headers, stack_records
+from stirwave.csi.block import BLOCK_US, Block, Packets, count_packets, decode_block
+from stirwave.csi.clock import US_PER_S, LinkClock, fit_times
+from stirwave.csi.records import stack_records, stamps
 from stirwave.layout import MAX_RATE_HZ, Link
 
 LATENESS_US = US_PER_S // 2
@@ -54,47 +54,47 @@ class _LinkQueue:
         self.counts = LinkCounts()
         self.awaited = True
         self.latest_us: int | None = None
-        self._pieces: deque[tuple[np.ndarray, np.ndarray]] = deque()
+        self._pieces: deque[Packets] = deque()
 
     def add(self, t_us: np.ndarray, rows: np.ndarray, closed_us: int | None) -> None:
-        late = 0 if closed_us is None else int(t_us.searchsorted(closed_us))
-        self.latest_us = int(t_us[-1])
+        self.latest_us = t_us.item(-1)
         self.counts.received += len(t_us)
-        self.counts.late += late
-        if late < len(t_us):
-            self._pieces.append((t_us[late:], rows[late:]))
+        if closed_us is not None and t_us.item(0) < closed_us:
+            late = int(t_us.searchsorted(closed_us))
+            self.counts.late += late
+            t_us, rows = t_us[late:], rows[late:]
+        if len(t_us):
+            self._pieces.append((t_us, rows))
             self.awaited = True
 
     def first_us(self) -> int | None:
-        return int(self._pieces[0][0][0]) if self._pieces else None
+        return self._pieces[0][0].item(0) if self._pieces else None
 
     def has_passed(self, t_us: int) -> bool:
         return self.latest_us is not None and self.latest_us >= t_us
 
-    def take_block(self, end_us: int) -> tuple[np.ndarray, np.ndarray]:
-        t_us, rows = self.take_before(end_us)
-        sensed = min(len(t_us), MAX_BLOCK_PACKETS)
-        self.counts.sensed += sensed
-        self.counts.dropped += len(t_us) - sensed
-        return t_us[:sensed], rows[:sensed]
+    def take_block(self, end_us: int) -> list[Packets]:
+        taken = self._take(end_us, MAX_BLOCK_PACKETS)
+        self.counts.sensed += (count := count_packets(taken))
+        if count == MAX_BLOCK_PACKETS:
+            self.drop_before(end_us)
+        return taken
 
-    def take_before(self, end_us: int) -> tuple[np.ndarray, np.ndarray]:
-        taken = []
-        while self._pieces and self._pieces[0][0][0] < end_us:
-            t_us, rows = self._pieces.popleft()
-            count = t_us.searchsorted(end_us)
-            taken.append((t_us[:count], rows[:count]))
+    def drop_before(self, end_us: int) -> None:
+        self.counts.dropped += count_packets(self._take(end_us, self.counts.received))
+
+    def _take(self, end_us: int, most: int) -> list[Packets]:
+        taken: list[Packets] = []
+        while self._pieces:
+            t_us, rows = self._pieces[0]
+            count = len(t_us) if t_us.item(-1) < end_us else int(t_us.searchsorted(end_us))
+            count = min(count, most)
             if count < len(t_us):
-                self._pieces.appendleft((t_us[count:], rows[count:]))
-        if len(taken) < 2:
-            return taken[0] if taken else NO_PACKETS
-        t_us = np.concatenate([times for times, _ in taken])
-        joined = np.zeros((len(t_us), max(rows.shape[1] for _, rows in taken)), np.uint8)
-        position = 0
-        for _, rows in taken:
-            joined[position : position + len(rows), : rows.shape[1]] = rows
-            position += len(rows)
-        return t_us, joined
+                self._pieces[0] = t_us[count:], rows[count:]
+                return [*taken, (t_us[:count], rows[:count])] if count else taken
+            taken.append(self._pieces.popleft())
+            most -= count
+        return taken
 
 
 class Aligner:
@@ -117,15 +117,19 @@ class Aligner:
         """The stream time of the link's newest record."""
         return self._queues[link].latest_us
 
-    def add(self, batch: Batch) -> None:
-        if not batch.records:
-            return
-        queue = self._queues[batch.link]
-        rows = stack_records(batch.records)
-        t_us, breaks_us = queue.clock.times(headers(rows)["timestamp_us"], batch.host_us)
-        queue.add(t_us + batch.offset_us, rows, self._closed_us)
-        if len(breaks_us):
-            self._breaks_us = sorted(self._breaks_us + (breaks_us + batch.offset_us).tolist())
+    def add(self, *batches: Batch) -> None:
+        """Batches with host times cost less together than one by one."""
+        batches = tuple(batch for batch in batches if batch.records)
+        rows = [stack_records(batch.records) for batch in batches]
+        host_us = [batch.host_us for batch in batches if batch.host_us is not None]
+        if host_us and len(host_us) == len(batches):
+            clocks = [self._queues[batch.link].clock for batch in batches]
+            times_us = fit_times(clocks, [*map(stamps, rows)], host_us)
+        else:
+            times_us = [*map(self._times, batches, rows)]
+        for batch, t_us, records in zip(batches, times_us, rows, strict=True):
+            shifted_us = t_us + batch.offset_us if batch.offset_us else t_us
+            self._queues[batch.link].add(shifted_us, records, self._closed_us)
 
     def advance(self, now_us: int) -> Iterator[Block | SegmentEnd]:
         """Closes the blocks that are due at `now_us`."""
@@ -150,7 +154,7 @@ class Aligner:
     def drop_before(self, t_us: int) -> Iterator[SegmentEnd]:
         """Gives up the records before `t_us`, for a daemon that has fallen behind."""
         for queue in self._queues:
-            queue.counts.dropped += len(queue.take_before(t_us)[0])
+            queue.drop_before(t_us)
         yield from self._end_segment()
         self._closed_us = max(t_us, self._closed_us or t_us)
         self._owes_report = True
@@ -158,6 +162,12 @@ class Aligner:
     def first_queued_us(self) -> int | None:
         firsts = (queue.first_us() for queue in self._queues)
         return min((t_us for t_us in firsts if t_us is not None), default=None)
+
+    def _times(self, batch: Batch, rows: np.ndarray) -> np.ndarray:
+        t_us, breaks_us = self._queues[batch.link].clock.times(stamps(rows), batch.host_us)
+        if len(breaks_us):
+            self._breaks_us = sorted(self._breaks_us + (breaks_us + batch.offset_us).tolist())
+        return t_us
 
     def _next_start_us(self, now_us: int) -> int | None:
         """Until it has sensed a record, a segment's grid moves to the first one of any link."""
@@ -190,9 +200,10 @@ class Aligner:
         if stepped:
             end_us = self._breaks_us[0]
 
-        block = decode_block(start_us, end_us, [q.take_block(end_us) for q in self._queues])
+        pieces = [queue.take_block(end_us) for queue in self._queues]
+        block = decode_block(start_us, end_us, pieces)
         self._start_us = self._closed_us = end_us
-        if block.counts.any():
+        if any(pieces):
             self._heard_us, self._has_sensed = end_us, True
         yield block
         if stepped or end_us - self._heard_us >= SEGMENT_GAP_US:

@@ -1,20 +1,24 @@
 """The unit of work: everything that all links heard in one fixed stretch of stream time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from stirwave.csi.clock import US_PER_S
 from stirwave.csi.decode import power_scale, rss_mw, unpack
-from stirwave.csi.records import headers, stack_records
+from stirwave.csi.records import headers
 from stirwave.csi.shape import shape_keys
+from stirwave_collector.framing import HEADER_BYTES
 
 # Two MLTF rows and 16 Doppler frames. Longer blocks cost less, and make events wait longer.
 BLOCK_US = 160_000
 BLOCK_S = BLOCK_US / US_PER_S
 # No card receives outside -120 to +10 dBm. Such a packet is damaged, and would outweigh the rest.
 _WEAKEST_MW, _STRONGEST_MW = 1e-12, 10.0
-NO_PACKETS = (np.zeros(0, np.int64), stack_records([]))
+
+Packets = tuple[np.ndarray, np.ndarray]  # consecutive stream times, and their stacked records
+NO_PACKETS: Sequence[Packets] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +44,22 @@ class Block:
         return self.end_us / US_PER_S
 
 
-def decode_block(start_us: int, end_us: int, packets: list[tuple[np.ndarray, np.ndarray]]) -> Block:
-    """`packets` has each link's stream times and stacked records."""
-    counts = np.array([len(t_us) for t_us, _ in packets])
-    size = (len(packets), max(1, counts.max()))
-    rows = np.zeros((*size, max(records.shape[1] for _, records in packets)), np.uint8)
+def count_packets(pieces: Sequence[Packets]) -> int:
+    return sum([len(t_us) for t_us, _ in pieces])
+
+
+def decode_block(start_us: int, end_us: int, links: Sequence[Sequence[Packets]]) -> Block:
+    counts = [count_packets(pieces) for pieces in links]
+    size = (len(links), max(1, *counts))
+    widths = [records.shape[1] for pieces in links for _, records in pieces]
+    rows = np.zeros((*size, max(widths, default=HEADER_BYTES)), np.uint8)
     times_us = np.full(size, start_us)
-    for link, (t_us, records) in enumerate(packets):
-        rows[link, : len(t_us), : records.shape[1]] = records
-        times_us[link, : len(t_us)] = t_us
+    for link, pieces in enumerate(links):
+        stop = 0
+        for t_us, records in pieces:
+            start, stop = stop, stop + len(t_us)
+            rows[link, start:stop, : records.shape[1]] = records
+            times_us[link, start:stop] = t_us
 
     rows = rows.reshape(-1, rows.shape[2])
     header = headers(rows)
@@ -59,7 +70,7 @@ def decode_block(start_us: int, end_us: int, packets: list[tuple[np.ndarray, np.
     return Block(
         start_us=start_us,
         end_us=end_us,
-        counts=counts,
+        counts=np.array(counts),
         offset_s=((times_us - start_us) / US_PER_S).astype(np.float32),
         csi=csi.reshape(*size, *csi.shape[1:]),
         gain=np.sqrt(scale).astype(np.float32).reshape(size),

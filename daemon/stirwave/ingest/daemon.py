@@ -72,7 +72,7 @@ class Daemon:
         resources.callback(self._inbox.close)
         self._listener = Listener(site.listen, self.problems)
         resources.callback(self._listener.close)
-        self._listener.watch(self._inbox.descriptor)
+        self._listener.watch(self._inbox.descriptor, self._inbox.clear_signal)
         self.address = self._listener.address
         self._worker = Background("worker", max_jobs=4)
         resources.callback(self._worker.close)
@@ -146,8 +146,13 @@ class Daemon:
         for job in self._inbox.take():
             job()
 
+        sensed_until = self._pipeline.t
         for command in self._pace.commands(next_close_us(self._aligner), tick_us):
             self._apply(command)
+        # Both wake other threads, which would take the processor and its cache from the pipeline.
+        self._intake.acknowledge()
+        if self._pipeline.t > sensed_until:
+            self.outputs.publish_spectra(self._pipeline.spectra.latest)
         capture = self._capture
         if capture and capture.is_complete(tick_us) and self._worker.submit(capture.deliver):
             self._capture = None
@@ -158,28 +163,26 @@ class Daemon:
         if not self.outputs.is_stuck:  # or systemd's watchdog restarts the daemon
             self._notifier.progress()
 
-    def _push(self, batch: Batch) -> None:
+    def _push(self, *batches: Batch) -> None:
         if next_close_us(self._aligner) is None or not self._has_heard:
             # A segment starts at its first record, as in a replay, but never in an old backlog.
             self._apply(Shed(self._clock.now_us() - LATENESS_US))
         self._has_heard = True
-        self._pipeline.push(batch)
-        if self._recorder:
-            self._recorder.note(batch)
-        if self._capture:
-            self._capture.add(batch)
+        self._pipeline.push(*batches)
+        for batch in batches:
+            if self._recorder:
+                self._recorder.note(batch)
+            if self._capture:
+                self._capture.add(batch)
 
     def _apply(self, command: Command) -> None:
-        sensed_until = self._pipeline.t
         self._pipeline.spectra.watched = self.outputs.wants_spectra
         events = self._pipeline.apply(command)
         if self._recorder:
             self._recorder.note(command)
-        self.outputs.publish(events)
-        if self._pipeline.t > sensed_until:
-            self.outputs.publish_spectra(self._pipeline.spectra.latest)
         if not events:
             return
+        self.outputs.publish(events)
         self._on_events(events)
         for event in events:
             self._board.apply(event)

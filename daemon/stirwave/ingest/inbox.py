@@ -30,9 +30,11 @@ class Inbox:
         with contextlib.suppress(OSError):  # it is awake already, or has ended
             self._writer.send(b"\0")
 
+    def clear_signal(self) -> None:
+        """Call it when the descriptor is readable, and `take` after that."""
+        self._reader.recv(4096)
+
     def take(self) -> Iterator[Callable[[], object]]:
-        with contextlib.suppress(BlockingIOError):
-            self._reader.recv(4096)
         for _ in range(len(self._jobs)):
             yield self._jobs.popleft()
 

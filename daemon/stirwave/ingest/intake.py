@@ -33,11 +33,11 @@ class Intake:
         links: Sequence[Link],
         listener: Listener,
         aligner: Aligner,
-        push: Callable[[Batch], None],
+        push: Callable[..., None],
         clock: DaemonClock,
         problems: Problems,
     ) -> None:
-        """`push` gives a batch to the pipeline, whose `aligner` is only read here."""
+        """`push` gives any number of batches to the pipeline, whose `aligner` is only read here."""
         self.hosts = hosts_of(links)
         self.ledgers = [Ledger() for _ in links]
         self.alignment = CounterAlignment(len(links))
@@ -46,26 +46,27 @@ class Intake:
         self._push = push
         self._clock = clock
         self._problems = problems
+        self._batches: list[Batch] = []
+        self._counted: dict[int, tuple[str, int]] = {}  # by link: its newest injected packet
+        self._owed: list[tuple[Host, Run]] = []  # acknowledgements
 
     def drain(self) -> None:
         """ZeroMQ serves its peers in turn, and this stops in time, so a flood starves nobody."""
         for _ in range(32 + 8 * len(self.hosts)):
             if (envelope := self._listener.receive()) is None:
-                return
-            topic = "stranger"
-            try:
-                message = wire.unpack(envelope.data)
-                if not isinstance(message, wire.Batch | wire.Heartbeat):
-                    raise _Refused("a collector sends only batches and heartbeats")
-                host = self._identify(message.collector, envelope.key)
-                topic = f"refused {host.name}"
-                if isinstance(message, wire.Batch):
-                    self._take_batch(host, message, envelope)
-                else:
-                    self._take_heartbeat(host, message, envelope)
-            except (wire.WireError, _Refused) as error:
-                self._problems.report(f"{topic} {type(error)}", f"refused a collector: {error}")
-                self._listener.send(envelope.route, wire.Refusal(str(error)))
+                break
+            self._take(envelope)
+        if self._batches:
+            self._push(*self._batches)
+        for link, (sender, counter) in self._counted.items():
+            self.alignment.note(link, sender, counter, self._aligner.latest_us(link) or 0)
+        self._batches, self._counted = [], {}
+
+    def acknowledge(self) -> None:
+        """Answers the batches that were drained. Each wakes a thread, so sense them first."""
+        owed, self._owed = self._owed, []
+        for route, ack in [(run.route, self._ack(host, run)) for host, run in owed]:
+            self._listener.send(route, ack)
 
     def each_second(self, now_us: int) -> None:
         self.alignment.update(now_us)
@@ -78,6 +79,22 @@ class Intake:
         for host in self.hosts.values():
             if host.run:
                 host.run.follow_step(step_us)
+
+    def _take(self, envelope: Envelope) -> None:
+        host = None
+        try:
+            message = wire.unpack(envelope.data)
+            if not isinstance(message, (wire.Batch, wire.Heartbeat)):
+                raise _Refused("a collector sends only batches and heartbeats")
+            host = self._identify(message.collector, envelope.key)
+            if isinstance(message, wire.Batch):
+                self._take_batch(host, message, envelope)
+            else:
+                self._take_heartbeat(host, message, envelope)
+        except (wire.WireError, _Refused) as error:
+            topic = f"refused {host.name}" if host else "stranger"
+            self._problems.report(f"{topic} {type(error)}", f"refused a collector: {error}")
+            self._listener.send(envelope.route, wire.Refusal(str(error)))
 
     def _identify(self, name: str, key: str | None) -> Host:
         if key is not None and key != self._listener.settings.key_of(name):
@@ -107,7 +124,7 @@ class Intake:
         if (run := host.run) is None:
             return
         # A killed collector's connection is gone, so its successor need not wait for the silence.
-        if host.is_connected(now_us) and self._acknowledge(host, run):
+        if host.is_connected(now_us) and self._listener.send(run.route, self._ack(host, run)):
             raise _Refused(f"{host.name!r} is connected already; two hosts have one name or folder")
         for link in host.links.values():
             self.ledgers[link].dropped_in_transit += host.held(link)
@@ -124,7 +141,7 @@ class Intake:
         run.route, run.heard_us = envelope.route, self._clock.now_us()
         if batch.sequence > run.sequence:
             self._sort(host, run, batch, run.offset.offset_us)
-        self._acknowledge(host, run)
+        self._owed.append((host, run))
 
     def _sort(self, host: Host, run: Run, batch: wire.Batch, offset_us: int) -> None:
         stream, dropped = run.admit(batch)
@@ -144,38 +161,39 @@ class Intake:
         # Times from the future would hold records in the queue for as long as the sender liked.
         np.minimum(host_us, run.heard_us + MAX_CORRECTION_US, out=host_us)
         np.maximum(host_us, 0, out=host_us)
-        records = self._checked_records(host, batch, ledger, int(host_us[-1]))
-        ledger.refused += len(batch) - len(records)
-        if not records:
+        records = self._checked_records(host, batch, ledger, host_us.item(-1))
+        count, refused = len(records), len(batch) - len(records)
+        ledger.refused += refused
+        if not count:
             return
-        self._push(Batch(link, records, host_us[: len(records)]))
+        self._batches.append(Batch(link, records, host_us[:count] if refused else host_us))
 
-        run.mark(batch, records, int(host_us[0]), int(host_us[-1]))
+        run.mark(batch, records, host_us.item(0), host_us.item(-1))
         if host.earlier_run:
             host.earlier_lost += missed_between(host.earlier_run, run)
             host.earlier_run = None
-        if batch.counters and stream.injected is not None and len(records) == len(batch):
-            t_us = self._aligner.latest_us(link) or 0
-            self.alignment.note(link, batch.sender, stream.injected, t_us)
+        self._counted.pop(link, None)
+        if batch.counters and stream.injected is not None and not refused:
+            self._counted[link] = batch.sender, stream.injected
 
     def _checked_records(
         self, host: Host, batch: wire.Batch, ledger: Ledger, last_us: int
     ) -> Sequence[bytes]:
-        allowed = ledger.allowance(len(batch), last_us)
-        if allowed < len(batch):
+        count = len(batch)
+        allowed = ledger.allowance(count, last_us)
+        if allowed < count:
             self._problems.report(
                 f"rate {host.name}",
                 f"{host.name} is over the limit of {MAX_RATE_HZ} packets/s; the excess is dropped",
             )
         records = Framer().split(batch.records, is_last=True) if allowed else []
-        if allowed and len(records) != len(batch):
+        if allowed and len(records) != count:
             self._problems.report(f"damage {host.name}", f"dropped a damaged batch of {host.name}")
             return []
-        return records[:allowed]
+        return records[:allowed] if allowed < count else records
 
-    def _acknowledge(self, host: Host, run: Run) -> bool:
-        send_by_us = self._send_by_us(host, run, run.heard_us)
-        return self._listener.send(run.route, wire.Ack(run.id, run.sequence, send_by_us))
+    def _ack(self, host: Host, run: Run) -> wire.Ack:
+        return wire.Ack(run.id, run.sequence, self._send_by_us(host, run, run.heard_us))
 
     def _send_by_us(self, host: Host, run: Run, now_us: int) -> int:
         """On the host's clock, the first end of a block that one of its links has not passed."""

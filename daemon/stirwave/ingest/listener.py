@@ -2,8 +2,8 @@
 
 import errno
 import socket
-from dataclasses import dataclass
-from typing import cast
+from collections.abc import Callable
+from typing import NamedTuple, cast
 
 import zmq
 from zmq.utils import z85
@@ -23,11 +23,10 @@ _FAILED_HANDSHAKE = zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FA
 _AT_ONCE, _AT_ONCE_WITH_MORE = int(zmq.NOBLOCK), int(zmq.NOBLOCK | zmq.SNDMORE)
 
 
-@dataclass(frozen=True)
-class Envelope:
+class Envelope(NamedTuple):
     route: bytes
     key: str | None  # the public key that the sender has proved; None without CURVE
-    data: bytes
+    data: bytes | memoryview
 
 
 class Listener:
@@ -48,20 +47,21 @@ class Listener:
             raise
         self.address = self._router.getsockopt_string(zmq.LAST_ENDPOINT)
         self._poller = zmq.Poller()
-        for each in (self._router, self._zap, self._monitor):
-            self._poller.register(each, zmq.POLLIN)
+        self._poller.register(self._router, zmq.POLLIN)
+        self._readers: dict[zmq.Socket | int, Callable[[], None]] = {}
+        self.watch(self._zap, self._check_key)
+        self.watch(self._monitor, self._report_handshake)
 
-    def watch(self, descriptor: int) -> None:
-        """`wait` also ends when `descriptor` can be read."""
-        self._poller.register(descriptor, zmq.POLLIN)
+    def watch(self, source: zmq.Socket | int, read: Callable[[], None]) -> None:
+        """When `source` can be read, `wait` calls `read` and ends."""
+        self._poller.register(source, zmq.POLLIN)
+        self._readers[source] = read
 
     def wait(self, timeout_us: int) -> None:
         """Returns once there may be a message. Meanwhile it admits and refuses connections."""
         for ready, _ in self._poller.poll(max(0, -(-timeout_us // 1000))):
-            if ready is self._zap:
-                self._check_key()
-            elif ready is self._monitor:
-                self._report_handshake()
+            if ready is not self._router:
+                self._readers[ready]()
 
     def receive(self) -> Envelope | None:
         try:
@@ -70,7 +70,7 @@ class Listener:
             return None
         frame = self._router.recv(copy=False)
         key = cast(str, frame.get("User-Id")) if self._uses_curve else None
-        data = frame.bytes
+        data: bytes | memoryview = frame.buffer
         while frame.more:  # a message has one frame, so this one is refused as empty
             frame, data = self._router.recv(copy=False), b""
         return Envelope(route, key, data)

@@ -7,6 +7,7 @@ what its backlog dropped, and what it read past the last number is still with it
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from stirwave.ingest.offset import ClockOffset, refine
 from stirwave_collector import wire
@@ -38,11 +39,10 @@ class Stream:
         return max(0, sent - dropped - len(batch)) if sent < _INJECTOR_WRAP // 2 else 0
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(NamedTuple):
     """One record of a run."""
 
-    index: int  # among those of all senders
+    number: int  # among those of all senders
     driver_counter: int
     t_us: int
 
@@ -84,18 +84,18 @@ class Run:
 
     def admit(self, batch: wire.Batch) -> tuple[Stream, int]:
         """The stream of a batch that is new, and how many more of its records are known dropped."""
-        self.sequence = batch.sequence
-        # What an earlier daemon acknowledged is not this one's to count.
-        start = 0 if self._is_from_start else batch.first
-        stream = self.streams.setdefault(batch.sender, Stream(start))
+        self.sequence, count = batch.sequence, len(batch)
+        if (stream := self.streams.get(batch.sender)) is None:
+            # What an earlier daemon acknowledged is not this one's to count.
+            stream = self.streams[batch.sender] = Stream(0 if self._is_from_start else batch.first)
         before = stream.dropped
         stream.dropped += max(0, batch.first - stream.next_index)
-        stream.next_index = batch.first + len(batch)
-        stream.activity += len(batch)
+        stream.next_index = batch.first + count
+        stream.activity += count
         if self.held(batch.sender) == 0:  # drops from before this daemon leave no gap to see
             reported = self.heartbeat.dropped_by_sender.get(batch.sender, 0)
             stream.dropped = max(stream.dropped, reported)
-        self._accounted += stream.dropped - before + len(batch)
+        self._accounted += stream.dropped - before + count
         return stream, stream.dropped - before
 
     def held(self, sender: str) -> int:
@@ -106,11 +106,14 @@ class Run:
         self, batch: wire.Batch, records: Sequence[bytes], first_us: int, last_us: int
     ) -> None:
         """`records` open `batch`, which was admitted last. Senders' batches overlap in time."""
-        index = self._accounted - len(batch)
-        first, last = (_DRIVER_COUNTER.unpack_from(records[end])[0] for end in (0, -1))
-        self.first = self.first or Mark(index, first, first_us)
+        number = self._accounted - len(batch)
+        self.first = self.first or _mark(number, records[0], first_us)
         if self.last is None or last_us >= self.last.t_us:
-            self.last = Mark(index + len(records) - 1, last, last_us)
+            self.last = _mark(number + len(records) - 1, records[-1], last_us)
+
+
+def _mark(number: int, record: bytes, t_us: int) -> Mark:
+    return Mark(number, _DRIVER_COUNTER.unpack_from(record)[0], t_us)
 
 
 def missed_between(old: Run, new: Run) -> int:
@@ -121,11 +124,11 @@ def missed_between(old: Run, new: Run) -> int:
     """
     if not (old.first and old.last and new.first):
         return 0
-    rate = (old.last.index - old.first.index) / max(1, old.last.t_us - old.first.t_us)
+    rate = (old.last.number - old.first.number) / max(1, old.last.t_us - old.first.t_us)
     expected = rate * (new.first.t_us - old.last.t_us)
     gap = (new.first.driver_counter - old.last.driver_counter - 1) % _DRIVER_WRAP
     gap += _DRIVER_WRAP * max(0, round((expected - gap) / _DRIVER_WRAP))
     if gap > 1.5 * expected + 100:
         return 0
-    read_before = max(new.first.index, new.heartbeat.counters.dropped)
+    read_before = max(new.first.number, new.heartbeat.counters.dropped)
     return max(0, gap - sum(map(old.held, old.streams)) - read_before)

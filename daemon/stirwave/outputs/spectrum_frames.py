@@ -17,10 +17,11 @@ def pack_spectra(block: LatestSpectra, link: int | None) -> bytes:
     A link that has no spectra gives way to the first that has.
     """
     row = block.links.index(link) if link in block.links else 0
-    planes = np.stack([each[row] for each in (block.raw, block.enhanced) if each is not None])
-    peaks = planes.max(axis=(1, 2)).clip(1e-30)
+    planes = np.array([each[row] for each in (block.raw, block.enhanced) if each is not None])
+    peaks = np.maximum(planes.max(axis=(1, 2), keepdims=True), 1e-30)
     # The square root spends more of the 256 levels on faint traces.
-    levels = np.sqrt(planes.clip(0) / peaks[:, None, None]) * 255 + 0.5
+    levels = np.sqrt(np.maximum(planes, 0) / peaks) * 255 + 0.5
     sizes = (*planes.shape[1:], block.links[row], len(block.links))
-    header = _HEADER.pack(block.t[0], block.t[-1], peaks[0], peaks[-1], *sizes)
-    return header + np.array(block.links, "<u2").tobytes() + levels.astype(np.uint8).tobytes()
+    header = _HEADER.pack(block.t[0], block.t[-1], peaks.item(0), peaks.item(-1), *sizes)
+    links = struct.pack(f"<{len(block.links)}H", *block.links)
+    return header + links + levels.astype(np.uint8).tobytes()

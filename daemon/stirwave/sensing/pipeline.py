@@ -46,9 +46,9 @@ class Pipeline:
         self.spectra, self._spotters = _build_spotters(layout, models)
         self.t = 0.0  # how far sensing has come
 
-    def push(self, batch: Batch) -> None:
+    def push(self, *batches: Batch) -> None:
         """Queues records. They are sensed when a tick closes their block."""
-        self.aligner.add(batch)
+        self.aligner.add(*batches)
 
     def apply(self, command: Command) -> list[Event]:
         match command:

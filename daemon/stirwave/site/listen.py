@@ -63,5 +63,7 @@ class Listen(Schema):
         return not self.is_local or bool(self.secret_key_file or self.collector_keys)
 
     def key_of(self, collector: str) -> str | None:
+        if collector in self.collector_keys:  # as for every message, where the site has many
+            return self.collector_keys[collector]
         keys = {name.lower(): key for name, key in self.collector_keys.items()}
         return keys.get(collector.lower())
