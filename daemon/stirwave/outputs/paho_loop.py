@@ -43,8 +43,11 @@ async def run(client: Client) -> None:
         except Exception as error:
             end(error)
 
+    def stop_writing(*_: object) -> None:
+        loop.remove_writer(sock)
+
     client.on_socket_register_write = lambda *_: loop.add_writer(sock, client.loop_write)
-    client.on_socket_unregister_write = lambda *_: loop.remove_writer(sock)
+    client.on_socket_unregister_write = stop_writing
     client.on_socket_close = lambda *_: end()
     loop.add_reader(sock, read)
     try:

@@ -129,7 +129,8 @@ def _parse_start(fields: dict[str, Any], part: Path) -> Start:
 def _parse_entry(entry: list[Any], part: Path, links: int) -> Arrival | Command:
     name, *fields = entry
     if name == "reload":
-        return _parse_setup(*fields, part=part)
+        (setup,) = fields
+        return _parse_setup(setup, part)
     parsed = Arrival(*fields) if name == "batch" else _PLAIN_COMMANDS[name](*fields)
     if fields and not isinstance(fields[0], int):
         raise TypeError
