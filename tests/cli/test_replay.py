@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import numpy as np
@@ -56,6 +57,7 @@ def test_pacing_changes_no_event_and_several_takes_are_named(run, walk):
         (["missing.dat"], "missing.dat does not exist"),
         (["empty.dat"], "empty.dat is empty"),
         (["atheros.dat"], "no Intel 5300 CSI Tool records"),
+        (["log.dat", "--baseline", "log.dat.gz"], "log.dat.gz is compressed"),
         (["log.dat", "--site", "atheros.dat"], "not UTF-8"),
         (["log.dat", "--model", "atheros.dat"], "not a usable ONNX model"),
         (["log.dat", "--model", "bundled:location-demo"], "does not fit: it needs link1"),
@@ -65,6 +67,7 @@ def test_pacing_changes_no_event_and_several_takes_are_named(run, walk):
 )
 def test_a_mistake_exits_2_with_one_line(run, tmp_path, arguments, cause):
     write_log(tmp_path / "log.dat", make_records(10))
+    (tmp_path / "log.dat.gz").write_bytes(gzip.compress(bytes(999)))
     (tmp_path / "empty.dat").touch()
     (tmp_path / "atheros.dat").write_bytes(np.random.default_rng(0).bytes(50_000))
     result = run("stirwave", "replay", *arguments, status=2, cwd=tmp_path)

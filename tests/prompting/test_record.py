@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from stirwave.cli.commands.record import _cell_numbers
 from stirwave.csi.align import Batch
 from stirwave.errors import UserError
 from stirwave.prompting import session
@@ -54,6 +55,13 @@ def test_plans_start_with_a_baseline_and_mix_in_other_takes():
     cells = cell_plan(range(1, 21), 1, 3, "seed")
     assert cells[0].label == ""
     assert sorted(len(p.label.split()) for p in cells) == [0] * 2 + [1] * 20 + [2] * 4 + [3] * 4
+
+
+def test_cells_are_given_as_numbers_and_ranges():
+    assert _cell_numbers("7, 1 3-5,4", 20) == [1, 3, 4, 5, 7]
+    for text in ("", "0", "5-3", "19-21", "1-", "desk"):
+        with pytest.raises(UserError, match="from 1 to 20"):
+            _cell_numbers(text, 20)
 
 
 def run_session(monkeypatch, writer, prompts, takes, keys):

@@ -106,6 +106,11 @@ def test_takes_are_called_recorded_only_if_they_all_say_so(load, first, second, 
     assert load(CLEAN).origin == "imported"
 
 
+def test_a_log_is_not_taken_for_labels(load, tmp_path):
+    with pytest.raises(UserError, match="is one log"):
+        open_dataset(tmp_path / "day2/two/link4.dat")
+
+
 def test_labels_in_another_encoding_say_how_to_save_them(load):
     with pytest.raises(UserError, match="save it as UTF-8"):
         load(CLEAN, "cp1252")

@@ -66,6 +66,8 @@ def is_dataset(path: Path) -> bool:
 def open_dataset(path: str | Path) -> Dataset:
     """`path` is the folder, or its labels file. A tree of raw Widar3.0 logs needs none."""
     path = Path(path)
+    if path.is_file() and path.suffix.lower() == ".dat":
+        raise UserError(f"{path} is one log; a dataset is a folder with a {LABELS_FILE}")
     labels = path if path.is_file() else find_in(path, LABELS_FILE)
     if not labels.is_file():
         return _open_widar_tree(path)

@@ -48,7 +48,10 @@ def open_baseline(path: Path, layout: Layout) -> Baseline:
 
 
 def is_saved(path: Path) -> bool:
-    return path.is_file() and path.suffix != ".dat" and not first_records(path)
+    if not path.is_file() or first_records(path):
+        return False
+    with path.open("rb") as file:
+        return path.suffix == ".json" or file.read(64).lstrip().startswith(b"{")
 
 
 def _renamed(baseline: Baseline, layout: Layout, path: Path) -> Baseline:

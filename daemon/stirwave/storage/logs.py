@@ -62,6 +62,8 @@ def first_records(path: Path) -> list[bytes]:
 def not_a_log(path: Path) -> UserError:
     if path.stat().st_size == 0:
         return UserError(f"{path} is empty; `stirwave-collector doctor` says why no CSI arrives")
+    if path.suffix.lower() in (".7z", ".bz2", ".gz", ".rar", ".tgz", ".xz", ".zip", ".zst"):
+        return UserError(f"{path} is compressed; unpack it first")
     return UserError(
         f"{path} holds no Intel 5300 CSI Tool records"
         " (Atheros, Nexmon, ESP32 and PicoScenes files have other formats)"

@@ -28,7 +28,7 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives another person.")] = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Sense a simulated room through nine real collector processes and the daemon."""
+    """Sense a simulated room. Nine real collectors feed a daemon."""
     began_s = time.monotonic()
     from stirwave.ingest.console import foreground_daemon
     from stirwave.ingest.demo import demo_site, simulated_collectors

@@ -26,7 +26,7 @@ def evaluate(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score a model on the rows that it never saw, through the live pipeline."""
+    """Score a model on rows that it never saw. They go through the live pipeline."""
     from stirwave.evaluation import gestures, location, presence
     from stirwave.outputs.pictures import check_picture
     from stirwave.storage.datasets import open_dataset

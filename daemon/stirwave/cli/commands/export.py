@@ -29,7 +29,9 @@ def export(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="OUT", help="A .npz, .mat or .png file.")
     ],
-    window: Annotated[int, typer.Option(help="For dfs and sen, in samples at 1000/s.")] = 251,
+    window: Annotated[
+        int, typer.Option(help="For dfs and sen, in samples at 1000/s. A --model has its own.")
+    ] = 251,
     model: Annotated[
         str | None, typer.Option(metavar="FILE", help="The SEN. By default, the bundled one.")
     ] = None,
@@ -41,7 +43,7 @@ def export(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write CSI, Doppler spectra or MLTF images as arrays or a picture."""
+    """Write CSI, spectra or MLTF images as arrays or a picture."""
     import stirwave
     from stirwave.storage.exports import check_export, write_export
     from stirwave.storage.takes import open_take

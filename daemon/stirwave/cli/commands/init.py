@@ -42,7 +42,7 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace a site and its keys.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a commented site file, CURVE keys, and a ready folder for each host."""
+    """Write a site file, its keys, and a folder for each host."""
     from stirwave.simulator.layouts import grid_links, single_link, widar_links
     from stirwave.site.listen import is_loopback
     from stirwave.site.template import INJECTOR, write_site

@@ -11,7 +11,7 @@ def inspect(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", show_default=False)],
     as_json: JsonOption = False,
 ) -> None:
-    """Say what is in a log, a take, a recording, a dataset or a model."""
+    """Describe a log, take, recording, dataset or model."""
     from stirwave.cli.descriptions import describe_dataset, describe_log, describe_model
     from stirwave.storage.datasets import is_dataset
     from stirwave.storage.takes import open_take, recording_parts

@@ -24,7 +24,8 @@ def record(
         str | None, typer.Option(metavar="NAMES", help="Gestures to record, with commas between.")
     ] = None,
     cells: Annotated[
-        str | None, typer.Option(metavar="NUMBERS", help="Cells to record: `all`, or as in 1,2,7.")
+        str | None,
+        typer.Option(metavar="NUMBERS", help="Cells to record: `all`, or as in 1,2,7-9."),
     ] = None,
     repetitions: Annotated[
         int | None,
@@ -107,6 +108,8 @@ def _cell_numbers(text: str, count: int) -> list[int]:
     if text.lower() == "all":
         return list(range(1, count + 1))
     words = text.replace(",", " ").split()
-    if not words or not all(word.isdecimal() and 1 <= int(word) <= count for word in words):
-        raise UserError(f"--cells takes `all`, or numbers from 1 to {count} such as 1,2")
-    return sorted({int(word) for word in words})
+    spans = [re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", word) for word in words]
+    ends = [(int(span[1]), int(span[2] or span[1])) if span else (0, 0) for span in spans]
+    if not ends or not all(1 <= first <= last <= count for first, last in ends):
+        raise UserError(f"--cells takes `all`, or numbers from 1 to {count} as in 1,3-5")
+    return sorted({cell for first, last in ends for cell in range(first, last + 1)})

@@ -54,7 +54,7 @@ def simulate(
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier simulation.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a simulated take with its truth and site file, or a labelled dataset."""
+    """Write a simulated take or dataset. A take has its truth and its site file."""
     from stirwave.simulator import Radio, datasets, demo_scene, takes
 
     if not 0 < seconds <= MAX_SECONDS:

@@ -15,7 +15,7 @@ def status(
     counts: Annotated[bool, typer.Option("--counts", help="Show what became of records.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Show each link's rate, loss, signal and clock error, and what to do about a bad one."""
+    """Show how each link is doing. Gives rate, loss, signal, clock error and a remedy."""
     from stirwave.client import Client
 
     report = Client.for_site(site).status()
