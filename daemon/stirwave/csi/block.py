@@ -63,9 +63,9 @@ def decode_block(start_us: int, end_us: int, links: Sequence[Sequence[Packets]])
 
     rows = rows.reshape(-1, rows.shape[2])
     header = headers(rows)
-    csi = unpack(rows)
-    rss = rss_mw(header)
+    rss, keys = rss_mw(header), shape_keys(header)  # before unpacking empties the cache
     rss *= (rss > _WEAKEST_MW) & (rss < _STRONGEST_MW)
+    csi = unpack(rows)
     scale = power_scale(csi, rss)
     return Block(
         start_us=start_us,
@@ -74,7 +74,7 @@ def decode_block(start_us: int, end_us: int, links: Sequence[Sequence[Packets]])
         offset_s=((times_us - start_us) / US_PER_S).astype(np.float32),
         csi=csi.reshape(*size, *csi.shape[1:]),
         gain=np.sqrt(scale).astype(np.float32).reshape(size),
-        shape=(shape_keys(header) * (scale > 0)).reshape(size),
+        shape=(keys * (scale > 0)).reshape(size),
         rss_mw=rss.reshape(size),
         counter=header["counter"].reshape(size),
     )

@@ -48,6 +48,7 @@ def unpack(rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         out = np.empty((len(rows), streams, ANTENNAS, SUBCARRIERS), np.complex64)
     raw = np.empty((out.size // SUBCARRIERS + 1, SUBCARRIERS), np.uint16)
     raw[-1] = 0  # serves all that is absent
+    sources = value_sources(header, size, out.shape[1])
     firsts, start = np.zeros(len(rows), np.intp), 0
     for rx_antennas, tx_streams in present:
         # Padding unpacks to zeros in any size, so a single size needs no selection.
@@ -56,7 +57,6 @@ def unpack(rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         stop = start + len(group) * values
         _read_values(group, rx_antennas, tx_streams, raw[start:stop])
         firsts[chosen], start = np.arange(start, stop, values), stop
-    sources = value_sources(header, size, out.shape[1])
     sources += firsts.repeat(out.shape[1] * ANTENNAS).reshape(sources.shape)
     np.copyto(out.view(np.float32), raw.take(sources, axis=0, mode="clip").view(np.int8))
     return out

@@ -11,6 +11,7 @@ unknown gain, phase and delay look like the channel itself and its slope, so tho
 are left out of every comparison.
 """
 
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,8 +36,12 @@ TURNS = np.array([[1j**a, 1, 1j**c] for a, c in itertools.product(range(4), repe
 _DELAY_SPREAD_NS = 30
 _ECHO_TO_DIFFUSE = 8.0  # along the echo's own direction
 _ASTRAY_SHARE = 0.4  # of the links, on which a person's direct echo is blocked or drowned
-_MIXTURES = np.random.default_rng(0).normal(size=(MODES, 128))
 _SLOPE = np.tile(SUBCARRIER_HZ / SUBCARRIER_HZ[-1], ANTENNAS).astype(np.float32)
+
+
+@functools.cache  # numpy.random is slow to import
+def _mixtures() -> np.ndarray:
+    return np.random.default_rng(0).normal(size=(MODES, 128))
 
 
 def _whitening_basis() -> np.ndarray:
@@ -149,7 +154,7 @@ class Bearings:
         modes = without(modes[usable], unknown)
         modes /= size(size(modes))[:, None, None]
         powers, courses = np.linalg.eigh((modes @ modes.conj().mT).real.mean(0))
-        mixtures = courses * (powers / (powers + 0.02) ** 1.5) @ courses.T @ _MIXTURES
+        mixtures = courses * (powers / (powers + 0.02) ** 1.5) @ courses.T @ _mixtures()
         mixed = unit(mixtures.T.astype(np.float32) @ modes)
         odds = echo_odds(
             np.abs(mixed @ echoes.conj().mT) ** 2, visible_share(echoes, unknown)[:, None]

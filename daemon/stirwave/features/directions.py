@@ -55,10 +55,11 @@ class DirectionStream:
         self._blocks = 0
 
     def step(self, block: Block) -> Directions:
-        used, restarted = self._follow_shapes(block.shape[self._links])
-        halves = block.offset_s[self._links] * np.float32(2 * SLOT_RATE_HZ)
-        packets, present = _pick_packets(halves, used)
-        csi = block.csi[self._links[:, None], packets, : self._streams]
+        used, restarted = self._follow_shapes(block.shape.take(self._links, 0))
+        halves = block.offset_s * np.float32(2 * SLOT_RATE_HZ)
+        packets, present = _pick_packets(halves.take(self._links, 0), used)
+        packets += self._links[:, None] * used.shape[1]  # counted over the whole block
+        csi = block.csi.reshape(-1, *block.csi.shape[2:]).take(packets, 0)[:, :, : self._streams]
         if missing := self._streams - csi.shape[2]:
             csi = np.pad(csi, [(0, 0), (0, 0), (0, missing), (0, 0), (0, 0)])
         heard = np.asarray(present.any(1))
@@ -70,8 +71,8 @@ class DirectionStream:
         products = csi[..., ::3] + csi[..., 1::3] + csi[..., 2::3]
         self._undo_quarter_turns(products, heard)
 
-        halves = halves[self._each[:, None], packets]
-        if not present.all():
+        halves = halves.take(packets)
+        if np.count_nonzero(present) < present.size:
             products *= present[..., None, None, None]
             halves[~present] = np.nan
         vectors = (products[:, ::2] + products[:, 1::2]).reshape(
@@ -107,10 +108,10 @@ class DirectionStream:
     def _undo_quarter_turns(self, products: np.ndarray, heard: np.ndarray) -> None:
         last = self._last[:, :, : self._streams]
         steps = np.vecdot(np.concatenate([last, products[:, :-1]], 1), products)
-        if (np.abs(steps.imag) > steps.real).any():
+        if np.count_nonzero(np.abs(steps.imag) > steps.real):
             turns = np.rint(np.arctan2(steps.imag, steps.real) * _TURNS_PER_RADIAN).astype(int)
             products *= _UNDO_TURNS.take(turns.cumsum(1) & 3, axis=0)
-        last[heard] = products[heard, -1:]
+        np.copyto(last, products[:, -1:], where=heard[:, None, None, None, None])
 
 
 def _pick_packets(halves: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

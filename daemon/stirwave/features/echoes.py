@@ -32,6 +32,7 @@ _KEPT_SLOTS = 16
 _SLOTS = np.arange(_KEPT_SLOTS + SLOTS_PER_BLOCK)
 _GRID = np.arange(SLOTS_PER_BLOCK + 1) + _KEPT_SLOTS - LAG_SLOTS
 _USUAL_STEP_RANK = SLOTS_PER_BLOCK * 3 // 4
+_BEFORE, _AFTER = np.s_[:, _GRID[0] - 1 : _GRID[-1]], np.s_[:, _GRID[0] : _GRID[-1] + 1]
 _GRID_F32 = _GRID.astype(np.float32)
 _ALL_SLOTS = np.ones((1, len(_SLOTS)), np.float32)
 _FADE = np.float32(0.1 / GROUPS)
@@ -82,9 +83,9 @@ class EchoStream:
 def _interpolate(vectors: np.ndarray, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Linearly, between the slots on both sides of each grid point; with one side, it holds."""
     empty, last = np.isnan(position), len(_SLOTS) - 1
-    before: Any = np.s_[:, _GRID[0] - 1 : _GRID[-1]]
-    after: Any = np.s_[:, _GRID[0] : _GRID[-1] + 1]
-    if empty.any():
+    before: Any = _BEFORE
+    after: Any = _AFTER
+    if np.count_nonzero(empty):
         earlier = np.maximum.accumulate(np.where(empty, -1, _SLOTS), 1)[before]
         later = np.minimum.accumulate(np.where(empty, last + 1, _SLOTS)[:, ::-1], 1)[:, ::-1][after]
         earlier = np.where(earlier < 0, np.minimum(later, last), earlier)

@@ -52,10 +52,11 @@ class Model:
             outputs = self._session.run(None, dict(zip(self._input_names, inputs, strict=True)))
         except Exception as error:
             raise ModelError(f"the model failed: {runtime_message(error)}") from None
-        if not all(isinstance(each, np.ndarray) and each.dtype.kind in "biuf" for each in outputs):
-            raise ModelError("the model returned something other than arrays of numbers")
-        if not all(np.isfinite(output).all() for output in outputs):
-            raise ModelError("the model returned NaN or infinity")
+        for output in outputs:
+            if not (isinstance(output, np.ndarray) and output.dtype.kind in "biuf"):
+                raise ModelError("the model returned something other than arrays of numbers")
+            if np.count_nonzero(np.isfinite(output)) < output.size:
+                raise ModelError("the model returned NaN or infinity")
         return outputs
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from stirwave.csi.shape import NO_SHAPE, SHAPE_COUNT
 from stirwave.features.rows import ROW_VALUES, to_db
 from stirwave.sensing.baseline import MAX_MACHINE_DIRECTIONS, Ambient, Baseline
-from stirwave.sensing.history import MAX_STREAMS, SURVEY_S, patterns, smooth_energy
+from stirwave.sensing.history import MAX_STREAMS, SURVEY_S, distinct, patterns, smooth_energy
 
 CHANGE_FLOOR = 0.1  # rms change of a pattern: about 0.9 dB
 QUEUE_SURVEYS = 8
@@ -135,7 +135,7 @@ class RollingBaseline:
         self._now += 1
         heard = shape != NO_SHAPE
         row_places = (self._first_places + shape)[heard]
-        places = np.unique(row_places)
+        places = distinct(row_places)
         member = (places[:, None] == row_places).astype(np.float32)
         rows = member.sum(1)
         survey = _Survey(

@@ -49,9 +49,14 @@ def smooth_energy(difference: np.ndarray) -> np.ndarray:
     return np.vecdot(difference[..., 1:], difference[..., :-1])
 
 
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    """`np.unique` for small whole numbers, which is quicker and does not import `numpy.ma`."""
+    return np.bincount(numbers.ravel()).nonzero()[0]
+
+
 def centred(rows: np.ndarray, shape: np.ndarray) -> np.ndarray:
     """Rows [views, rows, values] less the mean of their view and shape. Empty rows stay 0."""
-    member = (shape[:, None] == np.unique(shape)[:, None]).astype(np.float32)
+    member = (shape[:, None] == distinct(shape)[:, None]).astype(np.float32)
     means = member @ rows / np.maximum(member.sum(2, keepdims=True), 1)
     return rows - member.mT @ means
 

@@ -7,6 +7,7 @@ one person explain a shadow away so that it is not blamed on a second.
 
 import functools
 import math
+import random
 
 import numpy as np
 
@@ -80,7 +81,8 @@ def keys(sets: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def _cell_keys(cells: int) -> np.ndarray:
-    return np.random.default_rng(0).integers(1 << 56, size=cells)
+    source = random.Random(0)  # numpy.random is slow to import
+    return np.array([source.getrandbits(56) for _ in range(cells)])
 
 
 @functools.cache
