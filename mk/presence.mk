@@ -2,6 +2,6 @@
 
 accuracy: accuracy-presence
 
-# About 15 minutes on one core.
+# About 11 minutes on one core.
 accuracy-presence: .venv/.dev
 	$(BIN)/python -m benchmarks.presence $(ARGS)
