@@ -141,7 +141,8 @@ def _find_repeats(data: bytes, start: int, is_last: bool) -> _Run | None:
     lengths = data[start + 1 : start + _SHORTEST_RUN * stride : stride]
     if lengths.strip(lengths[:1]):
         return None
-    count = -((start - len(data)) // stride)
+    # The bound keeps the cost linear where much data holds many runs.
+    count = len(range(start, min(len(data), start + 2 * CHUNK_BYTES), stride))
     for offset in offsets:
         column = data[start + offset : start + count * stride : stride]
         if column != column[:1] * count:
