@@ -63,7 +63,7 @@ class Calibration:
             elif self._hears_breathing(history, links, sensitivity):
                 problem = "somebody is breathing in the room"
             elif self._must_listen_on(links):
-                problem = "listening for breathing beside a machine"
+                problem = "it is not yet sure that nobody breathes beside the machine"
             else:
                 silent = [name for name, used in zip(self._names, links, strict=True) if not used]
                 reason = "calibrated" + (", with a steady machine" if self._machines else "")
