@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from scipy.io import savemat
@@ -98,6 +100,16 @@ def test_a_profile_is_tested_in_its_own_pose_and_trained_in_others(tmp_path):
         open_source(None, tmp_path, gestures=["wave"])
     with pytest.raises(UserError, match="--widar-bvp"):
         open_source(tmp_path, None)
+
+
+@pytest.mark.parametrize(("hold_out", "is_turned"), [("location=2", False), ("orientation", True)])
+def test_profiles_are_turned_where_training_lacks_a_facing(tmp_path, hold_out, is_turned):
+    for location, orientation in itertools.product((1, 2), range(1, 6)):
+        name = f"20181109-VS/user1-1-{location}-{orientation}-1-L0.mat"
+        save(tmp_path / name, velocity_spectrum_ro=profile(12, 8))
+    take, rng = open_source(None, tmp_path, hold_out=hold_out).takes[0], np.random.default_rng(0)
+    drawn_hz = np.array([HZ[take.power(rng).sum(1).argmax(1)] for _ in range(100)])
+    assert (np.abs(drawn_hz - peaks_hz(take)).mean() > 8) == is_turned
 
 
 def test_poses_cover_the_site_unless_the_user_narrows_them():

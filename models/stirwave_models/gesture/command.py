@@ -92,7 +92,7 @@ def gesture(
 
     base_model, sen_model = (load_model(path) if path else None for path in (base, sen))
     names = gestures.split(",") if gestures else None
-    source = _open_source(dataset, widar_bvp, site, names, at, facing)
+    source = _open_source(dataset, widar_bvp, site, names, at, facing, hold_out)
     if simulated:
         source = replace(source, origin="simulated")
 
@@ -122,6 +122,7 @@ def _open_source(
     gestures: list[str] | None,
     at: str | None,
     facing_deg: float | None,
+    hold_out: str | None,
 ) -> "Source":
     from stirwave.storage.datasets import is_dataset
     from stirwave_models.gesture.source import open_labelled
@@ -133,7 +134,8 @@ def _open_source(
 
     if facing_deg is not None and not math.isfinite(facing_deg):
         raise UserError(f"--facing must be an angle, not {facing_deg}")
-    return open_source(dataset, widar_bvp, site, gestures, Stance(_parse_spot(at), facing_deg))
+    stance = Stance(_parse_spot(at), facing_deg)
+    return open_source(dataset, widar_bvp, site, gestures, stance, hold_out)
 
 
 def _parse_spot(text: str | None) -> tuple[float, float] | None:

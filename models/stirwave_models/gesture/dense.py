@@ -18,13 +18,14 @@ from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.network import CONTEXT_FRAMES
 from stirwave_models.gesture.streams import Stream
 
-MEASURED_SHARE = 0.35
+MEASURED_SHARE = 0.3
 _NARROWED_SHARE = 0.25  # of those that look measured
 _OTHERS_PER_GESTURE = 0.08
 _BYSTANDER_SHARE, _ARM_SHARE, _RESTLESS_SHARE = 0.45, 0.3, 0.15  # the rest are gestures cut short
 _GAP_FRAMES, _LONG_GAP_FRAMES, _LONG_GAP_SHARE = (6, 14), 50, 0.08
 _DROPPED_LINK_SHARE = 0.015
 _NOISE_FRAMES = 200
+_WAVER_FRAMES = 1.0  # how far a motion runs ahead of its steady pace, or behind
 _NAMED_FROM_S = 0.5
 
 
@@ -148,7 +149,8 @@ def _join(
     age = np.arange(len(owner)) - firsts[owner]
 
     tape = torch.from_numpy(np.concatenate([motion.frames for motion in motions]))
-    positions = np.clip((age - measured[owner]) * strides[owner], 0, lasts[owner])
+    wavering = age + _WAVER_FRAMES * variations.smooth_noise(rng, len(age), 10)
+    positions = np.clip((wavering - measured[owner]) * strides[owner], 0, lasts[owner])
     before = torch.from_numpy(positions.astype(int) + ((lasts + 1).cumsum() - lasts - 1)[owner])
     after = tape.index_select(0, (before + 1).clamp(max=len(tape) - 1))
     frames = tape.index_select(0, before).lerp_(after, _factor(positions[:, None] % 1))

@@ -11,7 +11,7 @@ from stirwave_models.gesture.streams import Stream
 from stirwave_models.muon import Muon
 from stirwave_models.options import Run
 
-WIDTH = 96
+WIDTH = 128
 LEAST_TAKES = 1000  # of spectra that cannot be projected afresh; fewer need more variety
 _GESTURES_PER_BATCH = 128
 _VIEWS = 200  # of each gesture
@@ -31,7 +31,7 @@ def fit_dense(
     least, most = _STEP_LIMITS
     steps = min(most, max(least, _VIEWS * len(clips) // _GESTURES_PER_BATCH))
     rate = _ADAPTING_RATE if adapting else _LEARNING_RATE
-    optimiser = Muon(network.parameters(), rate, weight_decay=0.05)
+    optimiser = Muon(network.parameters(), rate, weight_decay=0.08)
     # Naming is the hard part here, so finding weighs no more than it.
     plan = Plan(
         DenseComposer(clips, others), optimiser, _GESTURES_PER_BATCH, steps, 1, _warm_linear

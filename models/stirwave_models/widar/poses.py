@@ -1,7 +1,7 @@
 """Where a projected person stands, and which way they face."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +12,7 @@ from stirwave_models.widar.projection import FORWARD_DEG, Pose, Projector
 
 SPOT_REACH_M = 0.5
 FACING_REACH_DEG = 45.0
-OWN_POSE_SHARE = 0.75
-_STRAY = 0.25, 0.25, 30.0  # metres and degrees, for the furthest draws
+_STRAY = 0.2, 0.2, 20.0  # metres and degrees, for the furthest draws
 _NEAREST_ANTENNA_M = 0.4
 _WIDAR_AREA_M = (0.25, 0.25), (2.4, 2.4)
 _WIDAR_FACING_DEG = FORWARD_DEG, 105.0
@@ -31,10 +30,20 @@ class Poses:
     """Anywhere among the links and facing any way, unless the stance says more.
 
     In Widar's own layout, with no stance, they are Widar's area and half circle of facings, and
-    each profile is tested in the pose in which it was recorded.
+    each profile is tested in the pose in which it was recorded. It is sharpest in that pose, so
+    it trains there too. But a network then knows the recorded facings and no others, so where the
+    profiles that it will be `trained_on` lack one, each is turned to any facing.
     """
 
-    def __init__(self, layout: Layout, projector: Projector, stance: Stance) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        projector: Projector,
+        stance: Stance,
+        trained_on: Sequence[Mapping[str, str]] = (),
+    ) -> None:
+        recorded = {int(columns["orientation"]) for columns in trained_on}
+        self._has_every_facing = recorded >= widar_facts.ORIENTATIONS_DEG.keys()
         self._antennas_m = projector.ends_m[..., :2].reshape(-1, 2).tolist()
         self._is_widar = stance == Stance() and _is_widar(projector)
         self._area_m = _WIDAR_AREA_M if self._is_widar else _area_m(layout, projector, stance)
@@ -46,18 +55,22 @@ class Poses:
         return (self._is_widar and own_pose(columns)) or self.anywhere(np.random.default_rng(seed))
 
     def for_training(self, columns: Mapping[str, str], rng: np.random.Generator) -> Pose:
-        if self._is_widar and rng.random() < OWN_POSE_SHARE and (own := own_pose(columns)):
-            x_m, y_m, turn_deg = (rng.normal(0, _STRAY) * rng.random()).tolist()
-            return Pose(own.x_m + x_m, own.y_m + y_m, own.facing_deg + turn_deg)
-        return self.anywhere(rng)
+        if not (self._is_widar and (own := own_pose(columns))):
+            return self.anywhere(rng)
+        x_m, y_m, turn_deg = (rng.normal(0, _STRAY) * rng.random()).tolist()
+        facing_deg = own.facing_deg + turn_deg if self._has_every_facing else self._any_facing(rng)
+        return Pose(own.x_m + x_m, own.y_m + y_m, facing_deg)
 
     def anywhere(self, rng: np.random.Generator) -> Pose:
         for _ in range(10):
             spot_m = rng.uniform(*self._area_m).tolist()
             if all(math.dist(spot_m, at_m) > _NEAREST_ANTENNA_M for at_m in self._antennas_m):
                 break
+        return Pose(spot_m[0], spot_m[1], self._any_facing(rng))
+
+    def _any_facing(self, rng: np.random.Generator) -> float:
         middle_deg, reach_deg = self._facing_deg
-        return Pose(spot_m[0], spot_m[1], middle_deg + rng.uniform(-reach_deg, reach_deg))
+        return middle_deg + rng.uniform(-reach_deg, reach_deg)
 
 
 def own_pose(columns: Mapping[str, str]) -> Pose | None:

@@ -15,7 +15,7 @@ from stirwave.errors import UserError
 from stirwave.features.doppler import FRAME_RATE_HZ, WINDOW_RATE_HZ
 from stirwave.layout import Layout, Link
 from stirwave.site.file import load_site
-from stirwave.storage import widar_facts
+from stirwave.storage import splits, widar_facts
 from stirwave.storage.datasets import LABELS_FILE, Row
 from stirwave.storage.widar import Tree, scan_tree
 from stirwave_models.gesture.source import Source, SpectrumTake, wanted_gestures
@@ -35,11 +35,12 @@ def open_source(
     site: Path | None = None,
     gestures: Sequence[str] | None = None,
     stance: Stance | None = None,
+    hold_out: str | None = None,
 ) -> Source:
     """`gestures` chooses among the labels. For profiles it is the usual six, unless `all`."""
     layout = load_site(site).layout if site else None
     if widar_bvp and not dataset:
-        return open_profiles(widar_bvp, layout, gestures, stance or Stance())
+        return open_profiles(widar_bvp, layout, gestures, stance or Stance(), hold_out)
     if widar_bvp or not dataset:
         raise UserError("give either a DATASET or --widar-bvp DIR")
     logs = scan_tree(dataset, ".dat")
@@ -56,14 +57,22 @@ def open_source(
 
 
 def open_profiles(
-    folder: Path, layout: Layout | None, gestures: Sequence[str] | None, stance: Stance
+    folder: Path,
+    layout: Layout | None,
+    gestures: Sequence[str] | None,
+    stance: Stance,
+    hold_out: str | None,
 ) -> Source:
     layout = layout or Layout(links=widar_facts.LINKS)
     links = tuple(link for link in layout.links if link.is_placed) or layout.links
     if unplaced := [link.name for link in layout.links if link not in links]:
         log.warning("warning: leaving out %s, with no tx_m and rx_m", ", ".join(unplaced))
     projector = projection.Projector(links)
-    poses, store = Poses(layout, projector, stance), ProfileStore()
+    tree = scan_tree(folder, ".mat")
+    usual = set(widar_facts.USUAL_GESTURES) & {row.gesture for row in tree.rows}
+    rows = _choose(folder, tree, gestures or sorted(usual))
+    trained_on = [row.columns for row in splits.hold_out(rows, hold_out).train]
+    poses, store, takes = Poses(layout, projector, stance, trained_on), ProfileStore(), []
 
     def power(index: int, row: Row, rng: np.random.Generator | None) -> np.ndarray:
         entries = store.entries(index)
@@ -73,9 +82,6 @@ def open_profiles(
             )
         return projector.project(entries, poses.for_training(row.columns, rng))
 
-    tree = scan_tree(folder, ".mat")
-    usual = set(widar_facts.USUAL_GESTURES) & {row.gesture for row in tree.rows}
-    rows, takes = _choose(folder, tree, gestures or sorted(usual)), []
     with progress("Reading profiles", len(rows)) as advance:
         for row in rows:
             try:
