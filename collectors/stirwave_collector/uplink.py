@@ -21,6 +21,9 @@ HEARTBEAT_US = round(wire.HEARTBEAT_S * 1e6)
 SILENCE_US = 3_000_000
 REDIAL_US = 1_000_000
 OPENING_ROUND_TRIPS = 4
+# Just after it has acknowledged a block, the daemon is free and its code is still in the cache.
+# So a heartbeat that is nearly due goes then, when it costs the daemon least.
+_EARLY_US, _AFTER_ACK_US = 150_000, 3000
 
 
 def host_time_us() -> int:
@@ -146,6 +149,8 @@ class Uplink:
         self._heard_us = now_us = host_time_us()
         self.backlog.acknowledge(ack)
         if not ack.echo_us:
+            if self._next_turn_us - now_us < _EARLY_US:
+                self._next_turn_us = min(self._next_turn_us, now_us + _AFTER_ACK_US)
             return
         self._last_echo_us = ack.echo_us
         self._unreported = wire.RoundTrip(ack.echo_us, ack.received_us, ack.sent_us, now_us)

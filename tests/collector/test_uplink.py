@@ -53,6 +53,17 @@ def test_the_daemon_knows_the_clock_before_the_first_record(connect):
     assert daemon.heartbeats[-1].counters == wire.Counters(read=600, acknowledged=600)
 
 
+def test_a_heartbeat_that_is_nearly_due_follows_an_acknowledgement(connect, monkeypatch):
+    monkeypatch.setattr(uplink_module, "HEARTBEAT_US", 3600 * 10**6)
+    monkeypatch.setattr(uplink_module, "_EARLY_US", 3600 * 10**6)
+    with Receiver(ANY_PORT) as daemon:
+        uplink = connect(daemon.address)
+        add(uplink, csi_records(10))
+        turn_until(uplink, lambda: any(beat.counters.acknowledged for beat in daemon.heartbeats))
+        uplink.finish(30)
+    assert (daemon.heartbeats[-2].counters.acknowledged, daemon.heartbeats[-2].final) == (10, False)
+
+
 def test_records_wait_for_a_daemon_that_is_late_and_then_restarts(connect, ipc):
     records, uplink = csi_records(300), connect(ipc)
     add(uplink, records[:100])
