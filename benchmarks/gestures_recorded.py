@@ -24,11 +24,11 @@ from stirwave.storage.takes import open_take
 from stirwave_collector.framing import split_records
 from stirwave_models.gesture.published_networks import ARCHITECTURES
 from stirwave_models.gesture.source import Source, open_labelled
-from stirwave_models.gesture.train import Recipe, Trained, train_gesture
+from stirwave_models.gesture.train import DEFAULT_ARCH, Recipe, Trained, train_gesture
 from stirwave_models.options import Run
 
 FOLDER = WORK / "gestures"
-PARTS = ("test", "people", "published", "published-people", "sen")
+PARTS = ("test", "people", "equal-test", "equal-people", "sen")
 PEOPLE = ("p1", "p2", "p3", "p4")
 ADAPTING_TAKES = 3
 INTERVAL_US = 10_000
@@ -107,9 +107,9 @@ def few_takes_of(person: str, source: Source) -> Source:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--minutes", type=float, help="for the others; by default, as long as ours")
+    parser.add_argument("--minutes", type=float, default=1, help="each, in the equal parts")
     arguments = parser.parse_args()
-    parts, minutes = arguments.parts, arguments.minutes
+    parts, timed = arguments.parts, Run(minutes=arguments.minutes)
     torch.set_num_threads(1)
     FOLDER.mkdir(parents=True, exist_ok=True)
     source = open_labelled(SHARED / "data/gestures")
@@ -118,7 +118,6 @@ def main() -> None:
     if "test" in parts:
         ours = train_gesture(source, Recipe(), Run())
         atomic_write(FOLDER / "default.onnx", ours.model.content)
-        minutes = minutes or ours.history.epochs[-1].seconds / 60
         report_scores("default: test rows", [ours], 0.97)
         report_streams("default", ours.model, source)
     if "people" in parts:
@@ -131,16 +130,15 @@ def main() -> None:
             adapted.append(train_gesture(few_takes_of(person, source), recipe, Run()))
         report_scores(f"default: adapted with {ADAPTING_TAKES} takes a gesture", adapted, 0.9)
 
-    timed = Run(minutes=minutes or 1)
-    for arch in ARCHITECTURES:
+    for arch in (DEFAULT_ARCH, *ARCHITECTURES):
         recipe = Recipe(arch, domain="person" if arch == "adversarial" else None)
-        if "published" in parts:
+        if "equal-test" in parts:
             trained = train_gesture(source, recipe, timed)
-            report_scores(f"{arch}: test rows", [trained], 0.97)
-            report_streams(arch, trained.model, source)
-        if "published-people" in parts:
+            report_scores(f"{arch}, equal time: test rows", [trained], 0.97)
+            report_streams(f"{arch}, equal time", trained.model, source)
+        if "equal-people" in parts:
             runs = [train_gesture(source, replace(recipe, hold_out=c), timed) for c in held_out]
-            report_scores(f"{arch}: each person held out", runs, 0.7)
+            report_scores(f"{arch}, equal time: each person held out", runs, 0.7)
     if "sen" in parts:
         sen = load_model("bundled:sen-251")
         for name, recipe in (

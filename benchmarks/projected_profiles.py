@@ -1,7 +1,6 @@
 """Accuracy on Widar3.0's velocity profiles, projected onto its own six links.
 
-Projections are cleaner than measured Doppler, so these are not results on raw Widar3.0. On each
-split, the published networks get the computing time that the default took.
+Projections are cleaner than measured Doppler, so these are not results on raw Widar3.0.
 """
 
 import argparse
@@ -39,15 +38,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("profiles", type=Path)
     parser.add_argument("--splits", nargs="+", choices=TARGETS, default=list(TARGETS))
-    parser.add_argument("--minutes", type=float, help="of training for every network")
+    parser.add_argument("--minutes", type=float, help="of training; else each its own default")
     parser.add_argument("--networks", nargs="+", choices=NETWORKS, default=NETWORKS)
     arguments = parser.parse_args()
 
     for hold_out in arguments.splits:
-        minutes = arguments.minutes
         for arch in arguments.networks:
-            result = train(arguments.profiles, hold_out, arch, minutes)
-            minutes = minutes or result["training_s"] / 60
+            result = train(arguments.profiles, hold_out, arch, arguments.minutes)
             accuracy, target = result["scores"]["accuracy"], TARGETS[hold_out]
             verdict = (f"{target:.0%}", accuracy >= target) if arch == "default" else ()
             figure = f"{accuracy:.1%} after {result['training_s']:.0f} s, projected"

@@ -7,7 +7,7 @@ models-gestures: .venv/.dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m stirwave_models.gesture.demo \
 		daemon/stirwave/bundled/gesture-demo.onnx
 
-# About an hour on one core. ARGS="--parts test" takes two.
+# About 45 minutes on one core. ARGS="--parts test" takes three.
 accuracy-gestures: .venv/.dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.gestures_recorded $(ARGS)
 

@@ -2,11 +2,12 @@
 WIDAR_BVP ?= build/widar-bvp
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: models-sen accuracy-sen accuracy-profiles accuracy-rendered-profiles bench-widar-tree
+.PHONY: models-sen accuracy-sen accuracy-profiles accuracy-profile-networks
+.PHONY: accuracy-rendered-profiles bench-widar-tree
 
 bench: bench-widar-tree
 models: models-sen
-accuracy: accuracy-sen accuracy-profiles accuracy-rendered-profiles
+accuracy: accuracy-sen accuracy-profiles accuracy-profile-networks accuracy-rendered-profiles
 
 # About 4 minutes.
 models-sen: .venv/.dev
@@ -19,9 +20,13 @@ models-sen: .venv/.dev
 accuracy-sen: .venv/.dev
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.sen
 
-# Sixteen trainings, about 2 hours. ARGS="--splits fold=1 --networks default" runs one.
+# Four trainings, about 35 minutes. ARGS="--splits fold=1" runs one.
 accuracy-profiles: .venv/.dev | $(WIDAR_BVP)
-	$(ONE_THREAD) $(BIN)/python -m benchmarks.projected_profiles $(WIDAR_BVP) $(ARGS)
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.projected_profiles $(WIDAR_BVP) --networks default $(ARGS)
+
+# Every network for the same time, about 15 minutes. ARGS="--minutes 7" takes two hours.
+accuracy-profile-networks: .venv/.dev | $(WIDAR_BVP)
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.projected_profiles $(WIDAR_BVP) --minutes 0.5 $(ARGS)
 
 accuracy-rendered-profiles: .venv/.dev | $(WIDAR_BVP)
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.rendered_profiles $(WIDAR_BVP) $(ARGS)

@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,11 @@ class History:
     epochs: list[Epoch] = field(default_factory=list)
     best: int = 0  # index of the epoch whose weights were kept
     interrupted: bool = False
+
+    def extend(self, later: "History") -> None:
+        spent_s = self.epochs[-1].seconds if self.epochs else 0
+        self.best, self.interrupted = len(self.epochs) + later.best, later.interrupted
+        self.epochs += [replace(epoch, seconds=spent_s + epoch.seconds) for epoch in later.epochs]
 
 
 def warm_cosine(done: float) -> float:

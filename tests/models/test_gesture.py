@@ -13,14 +13,14 @@ from stirwave.features.drift import PATTERN
 from stirwave.inference.gesture import GestureSettings
 from stirwave.layout import Link
 from stirwave.storage.models import load_model
-from stirwave_models.gesture import fitting, train
+from stirwave_models.gesture import committee, default, fitting, train
 from stirwave_models.gesture.calibration import fit_temperature
 from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.live import LiveNet
 from stirwave_models.gesture.network import CONTEXT_FRAMES, StreamNet
 from stirwave_models.gesture.source import Source, SpectrumTake, open_labelled
 from stirwave_models.gesture.streams import Composer
-from stirwave_models.gesture.tally import fit_tally
+from stirwave_models.gesture.tally import Tally, fit_tally
 from stirwave_models.gesture.train import Recipe, train_gesture
 from stirwave_models.loop import Epoch, History
 from stirwave_models.options import Run
@@ -155,6 +155,35 @@ def test_the_tally_names_gestures_by_their_pattern_alone_and_the_same_in_blocks(
         answer, memory = live(block, memory)
         answers.append(answer[0])
     torch.testing.assert_close(torch.cat(answers)[-len(whole) :], whole, atol=1e-3, rtol=0)
+
+
+def test_a_committee_answers_with_the_mean_of_its_members():
+    torch.manual_seed(0)
+    frames = torch.rand(1, 2, CONTEXT_FRAMES + 20, 80)
+    networks = [StreamNet(2, 80, 3, 16).folded() for _ in range(3)]
+    inputs = networks[0].compress(frames).shape[1]
+    members = [committee.Fitted(each, Tally(inputs, 3).eval(), History()) for each in networks]
+    answers = torch.stack([LiveNet(each.network, each.tally).replay(frames) for each in members])
+    combined = LiveNet(*committee.combine(members, 2, 80))
+    torch.testing.assert_close(combined.replay(frames), answers.mean(0))
+
+
+@pytest.mark.parametrize(("stopped_in", "members"), [(None, 3), (3, 2)])
+def test_by_default_a_committee_trains_and_can_be_stopped_and_adapted(
+    dataset, monkeypatch, stopped_in, members
+):
+    def fit(*arguments):
+        if arguments[5].seed + 1 == stopped_in:
+            raise KeyboardInterrupt
+        return fitting.fit_stream_net(*arguments)
+
+    monkeypatch.setattr(default, "fit_stream_net", fit)
+    monkeypatch.setattr(fitting, "default_steps", lambda *_: 10)
+    source = open_labelled(dataset)
+    result = train_gesture(source, Recipe(), Run())
+    assert (len(result.history.epochs), result.history.interrupted) == (members, bool(stopped_in))
+    adapted = train_gesture(source, Recipe(base=result.model), Run()).model
+    assert default.load_network(adapted, ["push"]).hidden.conv.groups == members
 
 
 def test_the_temperature_makes_confidence_match_accuracy():

@@ -13,7 +13,7 @@ from stirwave.inference.metadata import ModelInfo
 from stirwave.inference.model import Model
 from stirwave_models import loop
 from stirwave_models.export import export_onnx
-from stirwave_models.gesture import dense_fitting
+from stirwave_models.gesture import committee, dense_fitting
 from stirwave_models.gesture.calibration import calibrate
 from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.dense_network import DenseNet
@@ -41,23 +41,32 @@ def train_default(
     labels, links = info.labels, len(info.links)
     is_many = len(clips) >= dense_fitting.LEAST_TAKES
     is_dense = not clips[0].is_measured and (is_many or info.data.origin == "projected")
-    if base:
-        network = load_network(base, labels)
-    elif is_dense:
-        network = DenseNet(links, settings.values, len(labels), dense_fitting.WIDTH)
-    else:
-        width = _WIDE_WIDTH if len(clips) > _MANY_TAKES else _WIDTH
-        network = StreamNet(links, settings.values, len(labels), width)
-        if network.pattern:
-            network.pattern.fit(clips)
     aside = len(others) // 10
     streams = validation_streams(validation, others[:aside], run.seed, is_dense)
-    fit = dense_fitting.fit_dense if is_dense else fit_stream_net
-    history = fit(network, labels, clips, others[aside:], streams, run, bool(base))
-    network, tally = network.folded(), None
-    if network.pattern and len(labels) > 1:
-        tally = fit_tally(network, labels, clips, run, history)
-    live = LiveNet(network, tally)
+
+    def train(own: Run) -> committee.Fitted:
+        if base:
+            network = load_network(base, labels)
+        elif is_dense:
+            network = DenseNet(links, settings.values, len(labels), dense_fitting.WIDTH)
+        else:
+            width = _WIDE_WIDTH if len(clips) > _MANY_TAKES else _WIDTH
+            network = StreamNet(links, settings.values, len(labels), width)
+            if network.pattern:
+                network.pattern.fit(clips)
+        fit = dense_fitting.fit_dense if is_dense else fit_stream_net
+        history = fit(network, labels, clips, others[aside:], streams, own, bool(base))
+        network, tally = network.folded(), None
+        if network.pattern and len(labels) > 1:
+            tally = fit_tally(network, labels, clips, own, history)
+        return committee.Fitted(network, tally, history)
+
+    is_free = not (base or run.epochs or run.minutes)
+    if is_free and settings.drift and len(clips) <= committee.MOST_TAKES:
+        fitted = committee.train_committee(train, run, links, settings.values)
+    else:
+        fitted = train(run)
+    live = LiveNet(fitted.network, fitted.tally)
     if streams:
         with torch.no_grad():
             answers = [
@@ -75,7 +84,7 @@ def train_default(
         ["answers", "next_memory"],
         {"frames": {2: "frames"}, "answers": {1: "steps"}},
     )
-    return model, history
+    return model, fitted.history
 
 
 def load_network(model: Model, labels: Sequence[str]) -> StreamNet:
@@ -86,16 +95,20 @@ def load_network(model: Model, labels: Sequence[str]) -> StreamNet:
         tensor.name.removeprefix("network."): torch.tensor(to_array(tensor)) for tensor in stored
     }
     refusal = UserError(f"--from needs a model of the default network, and {model.name} is not one")
-    if "head.weight" not in weights or settings.frames != CONTEXT_FRAMES:
+    if (
+        not {"head.weight", "hidden.conv.weight"} <= weights.keys()
+        or settings.frames != CONTEXT_FRAMES
+    ):
         raise refusal
     for name in ("head.weight", "head.bias"):
         old = weights[name]
         known = dict(zip(model.info.labels, old, strict=False))
         rows = [known.get(label, old[:-3].mean(0)) for label in labels]
         weights[name] = torch.stack([*rows, *old[-3:]])
-    width = weights["head.weight"].shape[1]
-    kind = StreamNet if "read.conv.weight" in weights else DenseNet
-    network = kind(len(model.info.links), settings.values, len(labels), width).folded()
+    total, width = weights["hidden.conv.weight"].shape[:2]
+    sizes = len(model.info.links), settings.values, len(labels), width
+    is_dense = "read.conv.weight" not in weights
+    network = (DenseNet(*sizes) if is_dense else StreamNet(*sizes, total // width)).folded()
     try:
         network.load_state_dict({name: weights[name] for name in network.state_dict()})
     except (KeyError, RuntimeError):

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from stirwave.inference.gesture import STEP_FRAMES
 from stirwave_models.gesture.network import CONTEXT_FRAMES, DILATIONS, StreamNet
-from stirwave_models.gesture.tally import WIDTH, Tally
+from stirwave_models.gesture.tally import Tally
 
 _NETWORK_SAY = 0.7  # on the label, where the tally has 1
 
@@ -16,7 +16,8 @@ class LiveNet(nn.Module):
     def __init__(self, network: StreamNet, tally: Tally | None = None) -> None:
         super().__init__()
         self.network, self.tally, self._width = network, tally, network.head.in_channels
-        self.memory_shape = 1, self._width + (WIDTH if tally else 0), 2 * sum(DILATIONS)
+        rows = self._width + (tally.head.in_channels if tally else 0)
+        self.memory_shape = 1, rows, 2 * sum(DILATIONS)
 
     def forward(self, frames: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         inputs = self.network.compress(frames)

@@ -25,9 +25,17 @@ _NOISE_FRAMES = 8
 
 
 class Layer(nn.Module):
-    def __init__(self, inputs: int, outputs: int, taps: int, stride: int = 1, dilation: int = 1):
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        taps: int,
+        stride: int = 1,
+        dilation: int = 1,
+        groups: int = 1,
+    ) -> None:
         super().__init__()
-        self.conv = nn.Conv1d(inputs, outputs, taps, stride, dilation=dilation)
+        self.conv = nn.Conv1d(inputs, outputs, taps, stride, dilation=dilation, groups=groups)
         self.norm: nn.Module = nn.BatchNorm1d(outputs)
 
     def forward(self, values: Tensor) -> Tensor:
@@ -35,17 +43,22 @@ class Layer(nn.Module):
 
 
 class StreamNet(nn.Module):
-    """[batch, links, frames, values] -> [batch, steps, labels + 3]."""
+    """[batch, links, frames, values] -> [batch, steps, labels + 3].
 
-    def __init__(self, links: int, values: int, labels: int, width: int) -> None:
+    `width` is that of each of its `members`: see `committee`.
+    """
+
+    def __init__(self, links: int, values: int, labels: int, width: int, members: int = 1) -> None:
         super().__init__()
         self.noise = 0.0  # added to what it reads, in training
         self.pattern = Standardise(links) if values > BANDS else None
-        per_link = max(16, min(width, 2 * width // links))
+        per_link, width = members * max(16, min(width, 2 * width // links)), members * width
         self.read = Layer(values + BANDS + 1, per_link, 1)
         self.join = Layer(links * per_link, width, STEP_FRAMES, stride=STEP_FRAMES)
-        self.blocks = nn.ModuleList(Layer(width, width, 3, dilation=d) for d in DILATIONS)
-        self.hidden = Layer(width, width, 1)
+        self.blocks = nn.ModuleList(
+            Layer(width, width, 3, dilation=d, groups=members) for d in DILATIONS
+        )
+        self.hidden = Layer(width, width, 1, groups=members)
         self.head = nn.Conv1d(width, labels + 3, 1)
 
     def forward(self, frames: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ from stirwave_models.gesture.network import CONTEXT_FRAMES, Layer, StreamNet, wa
 from stirwave_models.gesture.streams import Composer
 from stirwave_models.options import Run
 
-WIDTH = 32
+_WIDTH = 32
 _MOST_EPOCHS = 5
 _DILATIONS = (1, 2, 4)
 _VOTES = 28
@@ -37,11 +37,14 @@ log = logging.getLogger(__name__)
 
 
 class Tally(nn.Module):
-    def __init__(self, inputs: int, labels: int) -> None:
+    def __init__(self, inputs: int, labels: int, members: int = 1) -> None:
         super().__init__()
-        self.read = Layer(inputs, WIDTH, STEP_FRAMES, stride=STEP_FRAMES)
-        self.blocks = nn.Sequential(*(Layer(WIDTH, WIDTH, 3, dilation=d) for d in _DILATIONS))
-        self.head = nn.Conv1d(WIDTH, labels, 1)
+        width = members * _WIDTH
+        self.read = Layer(inputs, width, STEP_FRAMES, stride=STEP_FRAMES)
+        self.blocks = nn.Sequential(
+            *(Layer(width, width, 3, dilation=d, groups=members) for d in _DILATIONS)
+        )
+        self.head = nn.Conv1d(width, labels, 1)
 
     def forward(self, inputs: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
         """[1, inputs, frames] and its earlier readings -> logits [1, steps, labels], readings."""
@@ -62,7 +65,7 @@ def fit_tally(
     composer = Composer(clips, (), fitting.variety(clips), 0)
     differences = _differences(network, composer.gestures)
     tally = Tally(differences.shape[1], len(labels))
-    past = torch.zeros(1, WIDTH, _REACH, device=run.device)
+    past = torch.zeros(1, _WIDTH, _REACH, device=run.device)
 
     def batches(rng: np.random.Generator) -> Iterator[loop.Batch]:
         for _ in range(fitting.LEAST_STEPS_PER_EPOCH):
@@ -91,6 +94,7 @@ def fit_tally(
     )
     last = history.epochs[-1]
     history.epochs[-1] = replace(last, seconds=last.seconds + own.epochs[-1].seconds)
+    history.interrupted |= own.interrupted
     return tally
 
 
