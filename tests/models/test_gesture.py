@@ -13,7 +13,7 @@ from stirwave.features.drift import PATTERN
 from stirwave.inference.gesture import GestureSettings
 from stirwave.layout import Link
 from stirwave.storage.models import load_model
-from stirwave_models.gesture import committee, default, fitting, train
+from stirwave_models.gesture import committee, default, fitting, patterns, train
 from stirwave_models.gesture.calibration import fit_temperature
 from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.live import LiveNet
@@ -155,6 +155,17 @@ def test_the_tally_names_gestures_by_their_pattern_alone_and_the_same_in_blocks(
         answer, memory = live(block, memory)
         answers.append(answer[0])
     torch.testing.assert_close(torch.cat(answers)[-len(whole) :], whole, atol=1e-3, rtol=0)
+
+
+def test_a_swapped_pattern_follows_the_gesture_and_keeps_its_power():
+    def clip(antenna, first, last, power):
+        frames = np.zeros((75, 1, 80), np.float32)
+        frames[first : last + 1, :, [0, -PATTERN + 7 * antenna]] = power
+        return Clip("wave", lambda _: frames, 25, (first / 25, last / 25))
+
+    own, rng = clip(0, 10, 60, 2), np.random.default_rng(0)
+    frames = patterns.swapped(own.read(None), own, clip(2, 25, 50, 5), rng)
+    np.testing.assert_allclose(frames, clip(2, 10, 60, 2).read(None))
 
 
 def test_a_committee_answers_with_the_mean_of_its_members():

@@ -60,5 +60,23 @@ def borrow(frames: np.ndarray, lender: np.ndarray) -> None:
     frames[..., -PATTERN:] = lender[..., -PATTERN:] * (_power(frames) / (_power(lender) + 1e-12))
 
 
+def swapped(frames: np.ndarray, own: Clip, other: Clip, rng: np.random.Generator) -> np.ndarray:
+    """`own`'s frames with the patterns of `other`, which is stretched to start and end with it.
+
+    A network otherwise learns which rhythm goes with which pattern in each training person, and
+    does not find the gestures of somebody who pairs them differently.
+    """
+    lender, frames = other.read(rng), frames.copy()
+    at = np.interp(np.arange(len(frames)), _marks(own, len(frames)), _marks(other, len(lender)))
+    borrow(frames, lender[at.astype(int)])
+    return frames
+
+
+def _marks(clip: Clip, frames: int) -> np.ndarray:
+    """The clip's first frame, the gesture's first and last, and the clip's last."""
+    span = np.multiply(clip.span_s or (0, np.inf), clip.frame_rate_hz)
+    return np.minimum([0, *span, frames], frames - 1)
+
+
 def drop_second_stream(frames: np.ndarray) -> None:
     frames[..., -PATTERN:] *= _FIRST_STREAM.ravel()

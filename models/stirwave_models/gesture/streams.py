@@ -25,6 +25,7 @@ _GAP_SHARE, _JOIN_SHARE, _DROPPED_LINK_SHARE = 0.25, 0.35, 0.2
 _DISTANT_SHARE = 0.5
 _ONE_STREAM_SHARE = 0.05  # the sender falls back to one stream
 _SAME_PLACE_SHARE = 0.6  # other motion may be where the gestures are, so the pattern must not tell
+_SWAPPED_PATTERN_SHARE = 0.5
 _GRAIN = np.random.default_rng(0).standard_normal(1 << 18, np.float32)
 
 
@@ -60,6 +61,9 @@ class Composer:
         self, clips: Sequence[Clip], others: Sequence[Clip], variety: float, other_share: float
     ) -> None:
         self.gestures = [clip for clip in clips if clip.is_gesture]
+        self._by_label: dict[str, list[Clip]] = {}
+        for clip in self.gestures:
+            self._by_label.setdefault(clip.label, []).append(clip)
         self._others = [
             group for group in ([c for c in clips if not c.is_gesture], others) if group
         ]
@@ -94,6 +98,9 @@ class Composer:
     ) -> tuple[np.ndarray, float, float, np.ndarray]:
         """Varied frames, the gesture's first and last among them, and frames of its quiet."""
         frames, rate_hz = clip.read(rng), clip.frame_rate_hz
+        if frames.shape[2] > BANDS and rng.random() < _SWAPPED_PATTERN_SHARE:
+            alike = self._by_label[clip.label]
+            frames = patterns.swapped(frames, clip, alike[rng.integers(len(alike))], rng)
         last, links = len(frames) - 1, frames.shape[1]
         start, end = np.minimum(np.multiply(clip.span_s or (0, last), rate_hz), last)
         end = last if clip.span_s is None else end
