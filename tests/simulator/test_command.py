@@ -32,6 +32,9 @@ def test_a_site_file_gives_the_layout_and_no_model_of_another_room(run, tmp_path
     assert written.layout == load_site(site).layout
     assert [model.path for model in written.models] == ["bundled:sen-published-125"]
 
+    run("stirwave", "simulate", tmp_path / "again", "--layout", tmp_path / "take", "--seconds", 1)
+    assert load_site(tmp_path / "again").layout == written.layout
+
 
 def test_datasets_open_with_their_labels(run, tmp_path):
     small = ("--people", 2, "--repetitions", 1, "--rate", 10)
