@@ -37,6 +37,11 @@ def test_an_open_or_half_secured_output_is_refused(tmp_path, tables, cause):
         load(tmp_path, tables)
 
 
+def test_a_browsers_name_with_a_port_still_opens(tmp_path):
+    table = '[outputs.web]\ntoken_file = "token"\nnames = ["pi:7431"]'
+    assert load(tmp_path, table).web.names == ("pi:7431",)
+
+
 def test_a_broker_on_another_machine_gets_tls_unless_told_otherwise(tmp_path):
     table = '[outputs.mqtt]\nhost = "broker.example"\n'
     assert load(tmp_path, table).mqtt.uses_tls

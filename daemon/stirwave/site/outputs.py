@@ -13,13 +13,16 @@ MAX_CLIENTS = 128  # for the web server and for the publisher, each
 
 _NAME_OR_IPV4 = r"[0-9A-Za-z_-]{1,63}(\.[0-9A-Za-z_-]{1,63})*\.?"
 _IPV6 = r"[0-9A-Fa-f]*(:[0-9A-Fa-f.]*){2,8}"
+_HOST_RULE = "must be a name or an address, with no scheme or port"
 _WORD = r"[0-9A-Za-z_-]+"
 _WORD_RULE = "must be ASCII letters, digits, _ and -"
 
-Host = Annotated[
+Host = Annotated[str, Field(max_length=253), matching(f"{_NAME_OR_IPV4}|{_IPV6}", _HOST_RULE)]
+# Version 1 site files may give a bare name a port here. It matches no request, but must open.
+BrowserName = Annotated[
     str,
     Field(max_length=253),
-    matching(f"{_NAME_OR_IPV4}|{_IPV6}", "must be a name or an address, with no scheme or port"),
+    matching(f"{_NAME_OR_IPV4}|{_IPV6}|{_WORD}:[0-9]+", _HOST_RULE),
 ]
 Port = Annotated[int, Field(ge=0, lt=1 << 16)]  # 0 takes any free port
 TopicWord = Annotated[str, Field(max_length=64), matching(_WORD, _WORD_RULE)]
@@ -51,7 +54,7 @@ class _Server(Schema):
 class WebSettings(_Server):
     port: Port = 7431
     token_file: SitePath | None = None
-    names: tuple[Host, ...] = ()  # DNS names that browsers may use, besides this machine's own
+    names: tuple[BrowserName, ...] = ()  # DNS names for the page, besides this machine's own
 
     @model_validator(mode="after")
     def _check_token(self) -> Self:
