@@ -52,15 +52,7 @@ _CODE = re.compile(rb"\xbb(?<=(?=%s)...)" % _HEADER.pattern, re.DOTALL)
 _FRAME = re.compile(rb"(?!\0\0)[\0-\x0f].\xc1", re.DOTALL)
 _LONGEST_FRAME = 2 + 0x0FFF
 _SIZES = sorted({HEADER_BYTES + matrix_bytes(*shape) for shape in _SHAPES})
-_SIZE_OFFSETS = (
-    0,
-    1,
-    2,
-    11,
-    12,
-    19,
-    20,
-)  # the header bytes that the pattern checks
+_SIZE_OFFSETS = (0, 1, 2, 11, 12, 19, 20)  # the header bytes that the pattern checks
 _SIGHT = _SIZE_OFFSETS[-1] + 1  # the bytes that it takes to tell a header
 _SHORTEST_RUN = 16  # records; fewer are quicker to match than to compare
 
