@@ -35,9 +35,14 @@ class History:
     epochs: list[Epoch] = field(default_factory=list)
     best: int = 0  # index of the epoch whose weights were kept
     interrupted: bool = False
+    earlier_bests: list[int] = field(default_factory=list)  # where networks trained in turn
+
+    def kept_numbers(self) -> list[int]:
+        return [index + 1 for index in (*self.earlier_bests, self.best)]
 
     def extend(self, later: "History") -> None:
         spent_s = self.epochs[-1].seconds if self.epochs else 0
+        self.earlier_bests += [self.best] if self.epochs else []
         self.best, self.interrupted = len(self.epochs) + later.best, later.interrupted
         self.epochs += [replace(epoch, seconds=spent_s + epoch.seconds) for epoch in later.epochs]
 

@@ -58,7 +58,8 @@ def save_and_report(
 
     print(f"Saved {path}: {info.task} model, {info.arch}, {len(model.content) / 1e6:.2f} MB")
     ending = "stopped early" if history.interrupted else "trained"
-    print(f"Kept epoch {history.best + 1} of {len(history.epochs)}, {ending} after {seconds:.0f} s")
+    kept = " and ".join(map(str, history.kept_numbers()))
+    print(f"Kept epoch {kept} of {len(history.epochs)}, {ending} after {seconds:.0f} s")
     if info.scores:
         print(f"Scores on {info.data.hold_out or 'held-out'} ({info.data.origin} data):")
         width = max(map(len, info.scores))
@@ -86,6 +87,7 @@ def _draw_learning(history: History, axes: "Axes") -> None:
     axes.plot(numbers, [epoch.loss for epoch in history.epochs], ".-", label="training loss")
     if figures := [epoch.validation for epoch in history.epochs if epoch.validation is not None]:
         axes.plot(numbers, figures, ".-", label="validation")
-    axes.axvline(history.best + 1, color="grey", linestyle=":", label="kept")
+    full_height = axes.get_xaxis_transform()
+    axes.vlines(history.kept_numbers(), 0, 1, "grey", ":", label="kept", transform=full_height)
     axes.set(title="Learning", xlabel="epoch")
     axes.legend()

@@ -192,9 +192,22 @@ def test_by_default_a_committee_trains_and_can_be_stopped_and_adapted(
     monkeypatch.setattr(fitting, "default_steps", lambda *_: 10)
     source = open_labelled(dataset)
     result = train_gesture(source, Recipe(), Run())
-    assert (len(result.history.epochs), result.history.interrupted) == (members, bool(stopped_in))
+    assert result.history.kept_numbers() == [1, 2, 3][:members]
+    assert result.history.interrupted == bool(stopped_in)
     adapted = train_gesture(source, Recipe(base=result.model), Run()).model
     assert default.load_network(adapted, ["push"]).hidden.conv.groups == members
+
+
+def test_a_committee_shares_a_long_run_and_leaves_a_short_one_to_one_network():
+    def train(run):
+        runs.append(run)
+        return committee.Fitted(StreamNet(1, 80, 2, 16).folded(), None, History([Epoch(0, 0, 1)]))
+
+    runs, long = [], Run(epochs=90, minutes=6)
+    assert committee.train_committee(train, long, 1, 80).history.epochs[-1].seconds == 3
+    assert runs == [Run(seed, 30, 2) for seed in range(3)]
+    choices = [(500, long), (5000, long), (500, Run(epochs=30)), (500, Run(minutes=1))]
+    assert [committee.is_worthwhile(*choice) for choice in choices] == [True, False, False, False]
 
 
 def test_the_temperature_makes_confidence_match_accuracy():

@@ -19,7 +19,8 @@ from stirwave_models.loop import History
 from stirwave_models.options import Run
 
 MEMBERS = 3
-MOST_TAKES = 1000  # with more, the members agree, and each takes minutes
+_MOST_TAKES = 1000  # with more, each member takes minutes
+_LEAST_EPOCHS, _LEAST_MINUTES = 20, 0.5  # for each member; less is better spent on one network
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -33,14 +34,21 @@ class Fitted:
     history: History
 
 
+def is_worthwhile(takes: int, run: Run) -> bool:
+    has_epochs = run.epochs is None or run.epochs >= MEMBERS * _LEAST_EPOCHS
+    has_time = run.minutes is None or run.minutes >= MEMBERS * _LEAST_MINUTES
+    return takes <= _MOST_TAKES and has_epochs and has_time
+
+
 def train_committee(train: Callable[[Run], Fitted], run: Run, links: int, values: int) -> Fitted:
     """Ctrl-C keeps the members that are finished, or else the first as far as it got."""
     members: list[Fitted] = []
     history = History()
+    epochs, minutes = run.epochs and run.epochs // MEMBERS, run.minutes and run.minutes / MEMBERS
     while len(members) < MEMBERS and not history.interrupted:
         log.info("Training network %d of %d", len(members) + 1, MEMBERS)
         try:
-            member = train(replace(run, seed=MEMBERS * run.seed + len(members)))
+            member = train(Run(MEMBERS * run.seed + len(members), epochs, minutes, run.device))
         except KeyboardInterrupt:
             if not members:
                 raise

@@ -61,8 +61,7 @@ def train_default(
             tally = fit_tally(network, labels, clips, own, history)
         return committee.Fitted(network, tally, history)
 
-    is_free = not (base or run.epochs or run.minutes)
-    if is_free and settings.drift and len(clips) <= committee.MOST_TAKES:
+    if settings.drift and not base and committee.is_worthwhile(len(clips), run):
         fitted = committee.train_committee(train, run, links, settings.values)
     else:
         fitted = train(run)

@@ -55,6 +55,7 @@ def validation_streams(
 ) -> list[Stream]:
     """Mildly varied, and repeated, so that a handful of takes gives a steady figure.
 
+    Their patterns are swapped as in training, which is the nearest thing to a new person.
     Dense ones all look measured, so that confidence is calibrated for what the model will meet.
     """
     composer = (
