@@ -33,3 +33,8 @@ def to_blocks(*links):
     for number, records in enumerate(links):
         aligner.add(Batch(number, records))
     return [step for step in aligner.finish() if isinstance(step, Block)]
+
+
+def pattern_records(tones_hz, room, start_s=0.0):
+    parts = zip((None, *tones_hz, None), start_s + 0.5 * np.arange(4), strict=True)
+    return [r for hz, t in parts for r in tone_records(hz, 0.5, 100, room=room, start_s=t)]

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgpack
 import pytest
 
+from stirwave import replay
 from stirwave.errors import UserError
 from stirwave.inference.binding import bind
 from stirwave.inference.model import Model
@@ -16,7 +17,9 @@ from stirwave.storage.baselines import load_baseline
 from stirwave.storage.models import load_model
 from stirwave.storage.replays import open_replay
 from stirwave_collector import wire
-from tests.logs import make_records
+from stirwave_models.gesture.default import load_network
+from tests.logs import make_records, write_log
+from tests.tones import pattern_records
 
 VERSION_1 = Path(__file__).with_name("1")
 
@@ -35,10 +38,10 @@ def test_a_baseline_opens():
 
 
 def test_a_recording_replays_whole():
-    replay = open_replay(VERSION_1 / "recording")
-    events = [event for step in replay.steps() for event in step]
-    assert replay.pipeline.counts[0].sensed == replay.size_bytes // 215 > 50
-    assert replay.pipeline.room.settings.sensitivity == 2
+    recorded = open_replay(VERSION_1 / "recording")
+    events = [event for step in recorded.steps() for event in step]
+    assert recorded.pipeline.counts[0].sensed == recorded.size_bytes // 215 > 50
+    assert recorded.pipeline.room.settings.sensitivity == 2
     assert "on channel 1" in [event.reason for event in events if event.type == "link"]
 
 
@@ -48,6 +51,13 @@ def test_a_model_runs():
     model = bind(load_model(VERSION_1 / "location.onnx"), scene.layout)
     events = run(scene, Pipeline(scene.layout, [model]), 25)
     assert [event.cells for event in events if event.type == "location"][-1] == (8,)
+
+
+def test_a_gesture_model_runs_and_can_be_adapted(tmp_path):
+    model, log = VERSION_1 / "gesture.onnx", tmp_path / "push.dat"
+    events = replay(write_log(log, pattern_records((15, -15), room=20)), models=[model])
+    assert [event.label for event in events if event.type == "gesture"] == ["push"]
+    assert load_network(load_model(model), ["push", "pull", "wave"]).head.out_channels == 3 + 3
 
 
 def test_a_wire_message_parses():

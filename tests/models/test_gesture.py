@@ -25,14 +25,9 @@ from stirwave_models.gesture.train import Recipe, train_gesture
 from stirwave_models.loop import Epoch, History
 from stirwave_models.options import Run
 from tests.logs import write_log
-from tests.tones import tone_records
+from tests.tones import pattern_records
 
 PATTERNS = {"push": (15, -15), "pull": (-15, 15), "wave": (6, 25)}
-
-
-def pattern_records(tones_hz, room, start_s=0.0):
-    parts = zip((None, *tones_hz, None), start_s + 0.5 * np.arange(4), strict=True)
-    return [r for hz, t in parts for r in tone_records(hz, 0.5, 100, room=room, start_s=t)]
 
 
 def write_dataset(folder, labels, takes):
