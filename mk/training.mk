@@ -9,7 +9,7 @@ bench: bench-widar-tree
 models: models-sen
 accuracy: accuracy-sen accuracy-profiles accuracy-profile-networks accuracy-rendered-profiles
 
-# About 4 minutes.
+# About 5 minutes.
 models-sen: .venv/.dev
 	rm -rf build/sen
 	$(ONE_THREAD) $(BIN)/stirwave-train sen --arch published -o build/sen/sen-published-125.onnx
