@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -87,6 +88,9 @@ def test_the_demo_senses_its_room_through_nine_collectors_and_ctrl_c_leaves_noth
     assert not list(tmp_path.glob("stirwave*"))
 
 
-def test_the_demo_stops_after_its_seconds(run):
-    result = run("stirwave", "demo", "--seconds=0.1", "--port=0")
-    assert "the live page is at http://127.0.0.1" in result.stderr and "stopped" in result.stderr
+def test_two_demos_that_start_together_stop_after_their_seconds(run):
+    command = ["stirwave", "demo", "--seconds=0.1", "--port=0"]
+    with ThreadPoolExecutor() as pool:
+        results = [pool.submit(run, *command) for _ in range(2)]
+    for log in (each.result().stderr for each in results):
+        assert "the live page is at http://127.0.0.1" in log and "stopped" in log
