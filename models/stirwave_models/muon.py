@@ -12,6 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from stirwave_models.precision import quick_dtype
+
 _MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.99
 _THINNEST = 16
 _ADAM_STEP_SIZE = 0.2  # Adam's usual root mean square, so that one learning rate suits both
@@ -38,7 +40,7 @@ def _update(gradient: Tensor, state: dict[str, Any]) -> Tensor:
     state["steps"] += 1
     ahead = gradient.lerp(state["mean"].lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
     if gradient.ndim > 1 and min(gradient.flatten(1).shape) >= _THINNEST:
-        matrix = orthogonalised(ahead.flatten(1))
+        matrix = orthogonalised(ahead.flatten(1).to(quick_dtype(ahead)))
         return matrix.reshape(gradient.shape) * (_ADAM_STEP_SIZE * max(matrix.shape) ** 0.5)
     square = state["square"].lerp_(gradient * gradient, 1 - _SQUARE_MOMENTUM)
     return ahead / ((square / (1 - _SQUARE_MOMENTUM ** state["steps"])).sqrt() + 1e-8)

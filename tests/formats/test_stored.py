@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgpack
 import pytest
+import torch
 
 from stirwave import replay
 from stirwave.errors import UserError
@@ -17,7 +18,7 @@ from stirwave.storage.baselines import load_baseline
 from stirwave.storage.models import load_model
 from stirwave.storage.replays import open_replay
 from stirwave_collector import wire
-from stirwave_models.gesture.default import load_network
+from stirwave_models.gesture.stored import load_network
 from tests.logs import make_records, write_log
 from tests.tones import pattern_records
 
@@ -58,6 +59,14 @@ def test_a_gesture_model_runs_and_can_be_adapted(tmp_path):
     events = replay(write_log(log, pattern_records((15, -15), room=20)), models=[model])
     assert [event.label for event in events if event.type == "gesture"] == ["push"]
     assert load_network(load_model(model), ["push", "pull", "wave"]).head.out_channels == 3 + 3
+
+
+def test_a_model_from_profiles_is_adapted_from_the_weights_that_it_runs():
+    model = load_model(VERSION_1 / "gesture-profiles.onnx")
+    frames = torch.rand(1, 6, 120, 32, generator=torch.Generator().manual_seed(0)) ** 4
+    answers = model.run(frames.numpy(), torch.zeros(model.input_shapes[1]).numpy())[0]
+    loaded = load_network(model, model.info.labels)(frames)
+    torch.testing.assert_close(loaded, torch.tensor(answers[:, -14:]), atol=1e-3, rtol=0)
 
 
 def test_a_wire_message_parses():

@@ -19,6 +19,7 @@ from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.live import LiveNet
 from stirwave_models.gesture.network import CONTEXT_FRAMES, StreamNet
 from stirwave_models.gesture.source import Source, SpectrumTake, open_labelled
+from stirwave_models.gesture.stored import load_network
 from stirwave_models.gesture.streams import Composer
 from stirwave_models.gesture.tally import Tally, fit_tally
 from stirwave_models.gesture.train import Recipe, train_gesture
@@ -190,7 +191,7 @@ def test_by_default_a_committee_trains_and_can_be_stopped_and_adapted(
     assert result.history.kept_numbers() == [1, 2, 3][:members]
     assert result.history.interrupted == bool(stopped_in)
     adapted = train_gesture(source, Recipe(base=result.model), Run()).model
-    assert default.load_network(adapted, ["push"]).hidden.conv.groups == members
+    assert load_network(adapted, ["push"]).hidden.conv.groups == members
 
 
 def test_a_committee_shares_a_long_run_and_leaves_a_short_one_to_one_network():

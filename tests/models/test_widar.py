@@ -5,6 +5,7 @@ import pytest
 from scipy.io import savemat
 
 from stirwave.errors import UserError
+from stirwave.features.bands import bins_to_bands
 from stirwave.layout import Link
 from stirwave.simulator.layouts import grid_links
 from stirwave_models.widar import projection
@@ -93,8 +94,11 @@ def test_a_profile_is_tested_in_its_own_pose_and_trained_in_others(tmp_path):
     ]
     directions = (rays / np.abs(rays)).sum(1)
     assert peaks_hz(take) == np.rint((directions.conj() * velocity).real / 0.05147).tolist()
+    np.testing.assert_allclose(take.bands(None), bins_to_bands(take.power(None)), atol=1e-6)
     rng = np.random.default_rng(0)
     assert not np.array_equal(take.power(rng), take.power(rng))
+    assert not source.is_for_site
+    assert open_source(None, tmp_path, stance=Stance(facing_deg=90)).is_for_site
     assert len(open_source(None, tmp_path, gestures=["all"]).takes) == 2
     with pytest.raises(UserError, match="no 'wave'"):
         open_source(None, tmp_path, gestures=["wave"])

@@ -12,6 +12,7 @@ from stirwave.storage import widar_facts
 from stirwave_models.gesture import dense, dense_fitting, looks
 from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.dense_network import DenseNet
+from stirwave_models.gesture.live import LiveDenseNet
 from stirwave_models.gesture.network import CONTEXT_FRAMES
 from stirwave_models.gesture.train import Recipe, train_gesture
 from stirwave_models.muon import Muon, orthogonalised
@@ -111,7 +112,7 @@ def test_dense_streams_say_where_each_gesture_is():
     for truth in stream.truths:
         power = frames[:, round(truth.start * 25) : round(truth.end * 25)].sum((0, 1))
         assert (power[20:27].sum() > power[5:12].sum()) == (truth.label == "towards")
-        named = (t > truth.start + 0.7) & (t < truth.end + 0.3)
+        named = (t > truth.end - 0.2) & (t < truth.end + 0.8)
         assert (label[named] == (truth.label == "towards")).all()
         assert (ended[(t > truth.end) & (t < truth.end + 0.6)] == 1).all()
     assert stream.unnamed
@@ -133,11 +134,28 @@ def test_speckle_is_that_of_one_echo_in_the_live_window():
     assert likeness(speckle[:, ::-1]) < 0.05
 
 
-def test_the_dense_network_trains_as_it_runs():
+def test_the_dense_network_runs_in_blocks_as_it_trains():
     torch.manual_seed(0)
-    network, frames = DenseNet(3, 32, 4, 32).folded(), torch.rand(1, 3, 160, 32) ** 4
+    network, frames = DenseNet(3, 4, 32, members=2), torch.rand(1, 3, 160, 32) ** 4
     frames[:, 1] = 0
-    torch.testing.assert_close(network.train()(frames), network.eval()(frames), atol=0.01, rtol=0)
+    network(frames)  # so that the norms have something to fold
+    whole, live = network.eval()(frames), LiveDenseNet(network.folded())
+    memory, answers = torch.rand(live.memory_shape), []  # which must not reach past the context
+    for block in frames.split(4, 2):
+        answer, memory = live(block, memory)
+        answers.append(answer)
+    torch.testing.assert_close(torch.cat(answers, 1)[:, CONTEXT_FRAMES // 2 :], whole)
+    members = live.network.train()(frames)
+    assert (members[0] - members[1]).abs().max() > 0.05
+    torch.testing.assert_close(members.mean(0), whole[0, 1::2], atol=0.005, rtol=0)
+
+
+def test_a_wall_lends_each_link_a_faint_echo_of_some_link_or_of_its_mirror():
+    rng, frames = np.random.default_rng(0), np.zeros((1, 2, 32), np.float32)
+    frames[0, [0, 1], [3, 20]] = 1
+    echoes = np.concatenate([looks.add_wall_echoes(rng, frames) - frames for _ in range(200)])
+    assert np.flatnonzero(echoes[:, 0].any(0)).tolist() == [3, 11, 20, 28]
+    assert 0.02 < np.median(echoes.sum(2)) < 0.1
 
 
 def test_muon_evens_out_a_gradient_and_learns():

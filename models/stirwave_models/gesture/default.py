@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-import onnx
 import torch
-from onnx.numpy_helper import to_array
 
-from stirwave.errors import UserError
 from stirwave.inference.gesture import GestureSettings
 from stirwave.inference.metadata import ModelInfo
 from stirwave.inference.model import Model
@@ -16,10 +13,12 @@ from stirwave_models.export import export_onnx
 from stirwave_models.gesture import committee, dense_fitting
 from stirwave_models.gesture.calibration import calibrate
 from stirwave_models.gesture.clips import Clip
+from stirwave_models.gesture.dense import MEASURED_SHARE
 from stirwave_models.gesture.dense_network import DenseNet
 from stirwave_models.gesture.fitting import fit_stream_net, validation_streams
-from stirwave_models.gesture.live import LiveNet
-from stirwave_models.gesture.network import CONTEXT_FRAMES, StreamNet
+from stirwave_models.gesture.live import Live, LiveDenseNet, LiveNet
+from stirwave_models.gesture.network import StreamNet
+from stirwave_models.gesture.stored import load_network
 from stirwave_models.gesture.streams import Composer
 from stirwave_models.gesture.tally import fit_tally
 from stirwave_models.options import Run
@@ -36,36 +35,53 @@ def train_default(
     others: Sequence[Clip],
     run: Run,
     base: Model | None = None,
+    measured_share: float = MEASURED_SHARE,
 ) -> tuple[Model, loop.History]:
-    """`others` are simulated people, with no gesture to name. A tenth goes to validation."""
+    """`others` are simulated people, with no gesture to name. A tenth goes to validation.
+
+    `measured_share` of the draws of bare spectra are made to look measured.
+    """
     labels, links = info.labels, len(info.links)
     is_many = len(clips) >= dense_fitting.LEAST_TAKES
     is_dense = not clips[0].is_measured and (is_many or info.data.origin == "projected")
     aside = len(others) // 10
     streams = validation_streams(validation, others[:aside], run.seed, is_dense)
 
-    def train(own: Run) -> committee.Fitted:
-        if base:
-            network = load_network(base, labels)
-        elif is_dense:
-            network = DenseNet(links, settings.values, len(labels), dense_fitting.WIDTH)
-        else:
-            width = _WIDE_WIDTH if len(clips) > _MANY_TAKES else _WIDTH
-            network = StreamNet(links, settings.values, len(labels), width)
-            if network.pattern:
-                network.pattern.fit(clips)
-        fit = dense_fitting.fit_dense if is_dense else fit_stream_net
-        history = fit(network, labels, clips, others[aside:], streams, own, bool(base))
+    def fit(network: StreamNet | DenseNet, own: Run) -> loop.History:
+        arguments = network, labels, clips, others[aside:], streams, own, bool(base)
+        if is_dense:
+            return dense_fitting.fit_dense(*arguments, measured_share)
+        return fit_stream_net(*arguments)
+
+    def train(network: StreamNet, own: Run) -> committee.Fitted:
+        history = fit(network, own)
         network, tally = network.folded(), None
         if network.pattern and len(labels) > 1:
             tally = fit_tally(network, labels, clips, own, history)
         return committee.Fitted(network, tally, history)
 
-    if settings.drift and not base and committee.is_worthwhile(len(clips), run):
-        fitted = committee.train_committee(train, run, links, settings.values)
+    def new_network() -> StreamNet:
+        width = _WIDE_WIDTH if len(clips) > _MANY_TAKES else _WIDTH
+        network = StreamNet(links, settings.values, len(labels), width)
+        if network.pattern:
+            network.pattern.fit(clips)
+        return network
+
+    start = load_network(base, labels) if base else None
+    if is_dense and not start:
+        start = DenseNet(links, len(labels), dense_fitting.WIDTH, dense_fitting.MEMBERS)
+    live: Live
+    if isinstance(start, DenseNet):
+        history = fit(start, run)
+        live = LiveDenseNet(start.folded())
     else:
-        fitted = train(run)
-    live = LiveNet(fitted.network, fitted.tally)
+        if settings.drift and not start and committee.is_worthwhile(len(clips), run):
+            fitted = committee.train_committee(
+                lambda own: train(new_network(), own), run, links, settings.values
+            )
+        else:
+            fitted = train(start or new_network(), run)
+        live, history = LiveNet(fitted.network, fitted.tally), fitted.history
     if streams:
         with torch.no_grad():
             answers = [
@@ -83,33 +99,4 @@ def train_default(
         ["answers", "next_memory"],
         {"frames": {2: "frames"}, "answers": {1: "steps"}},
     )
-    return model, fitted.history
-
-
-def load_network(model: Model, labels: Sequence[str]) -> StreamNet:
-    """An exported default network, with outputs for `labels`. A new one starts as their mean."""
-    settings = model.settings(GestureSettings)
-    stored = onnx.load_from_string(model.content).graph.initializer
-    weights = {
-        tensor.name.removeprefix("network."): torch.tensor(to_array(tensor)) for tensor in stored
-    }
-    refusal = UserError(f"--from needs a model of the default network, and {model.name} is not one")
-    if (
-        not {"head.weight", "hidden.conv.weight"} <= weights.keys()
-        or settings.frames != CONTEXT_FRAMES
-    ):
-        raise refusal
-    for name in ("head.weight", "head.bias"):
-        old = weights[name]
-        known = dict(zip(model.info.labels, old, strict=False))
-        rows = [known.get(label, old[:-3].mean(0)) for label in labels]
-        weights[name] = torch.stack([*rows, *old[-3:]])
-    total, width = weights["hidden.conv.weight"].shape[:2]
-    sizes = len(model.info.links), settings.values, len(labels), width
-    is_dense = "read.conv.weight" not in weights
-    network = (DenseNet(*sizes) if is_dense else StreamNet(*sizes, total // width)).folded()
-    try:
-        network.load_state_dict({name: weights[name] for name in network.state_dict()})
-    except (KeyError, RuntimeError):
-        raise refusal from None
-    return network
+    return model, history

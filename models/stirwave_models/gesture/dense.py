@@ -18,15 +18,14 @@ from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.network import CONTEXT_FRAMES
 from stirwave_models.gesture.streams import Stream
 
-MEASURED_SHARE = 0.3
-_NARROWED_SHARE = 0.25  # of those that look measured
+MEASURED_SHARE, LIVE_MEASURED_SHARE = 0.3, 0.9
+_NARROWED_SHARE = 0.2  # of those that look measured
 _OTHERS_PER_GESTURE = 0.08
 _BYSTANDER_SHARE, _ARM_SHARE, _RESTLESS_SHARE = 0.45, 0.3, 0.15  # the rest are gestures cut short
 _GAP_FRAMES, _LONG_GAP_FRAMES, _LONG_GAP_SHARE = (6, 14), 50, 0.08
 _DROPPED_LINK_SHARE = 0.015
 _NOISE_FRAMES = 200
 _WAVER_FRAMES = 1.0  # how far a motion runs ahead of its steady pace, or behind
-_NAMED_FROM_S = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +33,9 @@ class DenseStream(Stream):
     unnamed: list[Truth]  # simulated arms: to be found, but not ours to name
 
     def targets(self, labels: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Also asks for the label while a gesture goes on, which teaches it in fewer steps."""
         label, ended, since_s = super().targets(labels)
         arms = Stream(self.frames, self.unnamed).targets([each.label for each in self.unnamed])[1]
-        t, ended = self.times(), np.where(arms == 0, ended, arms)
-        spans_s = np.array([(truth.start, truth.end) for truth in self.truths])
-        latest = spans_s[:, 0].searchsorted(t - _NAMED_FROM_S) - 1
-        early = (latest >= 0) & (label < 0) & (t < spans_s[latest, 1])
-        label[early] = np.array([labels.index(truth.label) for truth in self.truths])[latest[early]]
-        since_s[early] = t[early, None] - spans_s[latest[early]]
-        return label, ended, since_s
+        return label, np.where(arms == 0, ended, arms), since_s
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +91,8 @@ class DenseComposer:
             frames = looks.narrow(rng, frames)
         pace, size = np.exp(rng.normal(0, 0.06, 2)).tolist()
         frames = variations.speed_up(frames, pace * size)
-        frames = variations.smear(rng, frames) if is_measured else frames
+        if is_measured:
+            frames = variations.smear(rng, looks.add_wall_echoes(rng, frames))
         stride = pace * clip.frame_rate_hz / BAND_RATE_HZ
         is_cut_off = rng.random() < (0.05 if is_measured else 0.3)
         return _Motion(frames, stride, is_measured, clip.label, is_cut_off)
@@ -155,7 +148,7 @@ def _join(
     after = tape.index_select(0, (before + 1).clamp(max=len(tape) - 1))
     frames = tape.index_select(0, before).lerp_(after, _factor(positions[:, None] % 1))
 
-    depth = measured * np.minimum(rng.uniform(0.6, 1.1, size), 0.95)
+    depth = measured * np.minimum(rng.uniform(0.6, 1.3, size), 1)
     frames.addcmul_(looks.speckle(rng, len(owner), links).mul_(frames), _factor(depth[owner, None]))
     level = 10 ** rng.uniform(-4.6, -2, (size, 1)) * (
         rng.random((size, links)) > _DROPPED_LINK_SHARE
@@ -164,12 +157,12 @@ def _join(
     gain = level * np.exp(spread * rng.standard_normal((size, links)))
     swell = variations.smooth_noise(rng, len(owner) * links, 6).reshape(links, -1).T
     swell *= (measured * rng.uniform(0, 0.8, size) * rng.random(size))[owner, None]
-    fade = 1 + measured * rng.integers(4, size=size)
+    fade = 1 + measured * rng.integers(3, size=size)
     edges = np.clip(np.minimum(age + 1, counts[owner] - age) / fade[owner], 0, 1) ** 2
     frames *= _factor(gain[owner] * np.exp(swell) * edges[:, None])
 
     # A motion's quiet comes after it, so that it has the same level while the answer is due.
-    noise = level * 10 ** (rng.uniform(-3.5, -2, (size, 1)) + 0.7 * measured[:, None])
+    noise = level * 10 ** (rng.uniform(-3.2, -2.1, (size, 1)) + 0.7 * measured[:, None])
     is_heard = (age < counts[owner]) | ~cut_off[owner]
     frames.addcmul_(_quiet(rng, len(owner), links), _factor(noise[owner] * is_heard[:, None]))
     return frames.numpy(), firsts.tolist(), counts.tolist()

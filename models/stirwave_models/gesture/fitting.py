@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import (
     binary_cross_entropy_with_logits,
     cross_entropy,
@@ -16,6 +16,7 @@ from torch.nn.functional import (
 from stirwave_models import loop
 from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.dense import DenseComposer
+from stirwave_models.gesture.dense_network import DenseNet
 from stirwave_models.gesture.network import StreamNet
 from stirwave_models.gesture.streams import Composer, Stream
 from stirwave_models.options import Run
@@ -71,7 +72,7 @@ def validation_streams(
 
 
 def fit_stream_net(
-    network: StreamNet,
+    network: StreamNet | DenseNet,
     labels: Sequence[str],
     clips: Sequence[Clip],
     others: Sequence[Clip],
@@ -82,17 +83,18 @@ def fit_stream_net(
     """`others` hold no gesture, and come from elsewhere than the user's takes."""
     composer = Composer(clips, others, variety(clips), _OTHER_SHARE)
     steps = default_steps(len(composer.gestures), adapting)
-    if network.pattern and steps > _DRIFT_STEPS:  # it learns sooner, and then learns the people
-        steps = max(_DRIFT_STEPS, steps // 3)
+    if isinstance(network, StreamNet):
+        network.noise = (_DRIFT_NOISE if network.pattern else _NOISE) * variety(clips) ** 2
+        if network.pattern and steps > _DRIFT_STEPS:  # it learns sooner, and then learns the people
+            steps = max(_DRIFT_STEPS, steps // 3)
     rate = _ADAPTING_RATE if adapting else _LEARNING_RATE
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
-    network.noise = (_DRIFT_NOISE if network.pattern else _NOISE) * variety(clips) ** 2
     plan = Plan(composer, optimiser, GESTURES_PER_BATCH, steps)
     return fit_streams(network, labels, plan, validation, run)
 
 
 def fit_streams(
-    network: StreamNet, labels: Sequence[str], plan: Plan, validation: Sequence[Stream], run: Run
+    network: nn.Module, labels: Sequence[str], plan: Plan, validation: Sequence[Stream], run: Run
 ) -> loop.History:
     count = len(plan.composer.gestures)
     steps_per_epoch = max(LEAST_STEPS_PER_EPOCH, count // plan.per_batch)
@@ -105,8 +107,13 @@ def fit_streams(
         for chosen in order.tolist():
             yield batch(plan.composer.compose(rng, chosen, LENGTH_MULTIPLE))
 
-    def loss(frames: Tensor, label: Tensor, ended: Tensor, since_s: Tensor) -> Tensor:
-        answers, named, sure = network(frames)[0], label >= 0, ended >= 0
+    def loss(frames: Tensor, *targets: Tensor) -> Tensor:
+        answers = network(frames)  # of each member, and perhaps for the odd steps only
+        stride = len(targets[0]) // answers.shape[1]
+        label, ended, since_s = (
+            torch.cat([each[stride - 1 :: stride]] * len(answers)) for each in targets
+        )
+        answers, named, sure = answers.flatten(0, 1), label >= 0, ended >= 0
         naming = cross_entropy(answers[named, :-3], label[named], label_smoothing=0.05)
         finding = binary_cross_entropy_with_logits(answers[sure, -3], ended[sure])
         timing = smooth_l1_loss(answers[named, -2:], since_s[named], beta=0.2)

@@ -1,18 +1,27 @@
-"""The default network as it is exported: block by block, with a memory of its last inputs."""
+"""The default networks as they are exported: block by block, with a memory of their last inputs."""
 
 import torch
 from torch import Tensor, nn
 
 from stirwave.inference.gesture import STEP_FRAMES
+from stirwave_models.gesture.dense_network import DenseNet
 from stirwave_models.gesture.network import CONTEXT_FRAMES, DILATIONS, StreamNet
 from stirwave_models.gesture.tally import Tally
 
 _NETWORK_SAY = 0.7  # on the label, where the tally has 1
 
 
-class LiveNet(nn.Module):
-    """Frames and a memory [1, rows, 46] -> answers and the next memory."""
+class Live(nn.Module):
+    """Frames and a memory -> answers and the next memory."""
 
+    memory_shape: tuple[int, ...]
+
+    def replay(self, frames: Tensor) -> Tensor:
+        """As the network's own `forward`: the first `CONTEXT_FRAMES` get no answers."""
+        return self(frames, torch.zeros(self.memory_shape))[0][:, CONTEXT_FRAMES // STEP_FRAMES :]
+
+
+class LiveNet(Live):
     def __init__(self, network: StreamNet, tally: Tally | None = None) -> None:
         super().__init__()
         self.network, self.tally, self._width = network, tally, network.head.in_channels
@@ -37,6 +46,18 @@ class LiveNet(nn.Module):
             state = state + block(joined)
         return self.network.answer(state), torch.cat(kept, 2)
 
-    def replay(self, frames: Tensor) -> Tensor:
-        """As `StreamNet.forward`: the first `CONTEXT_FRAMES` get no answers."""
-        return self(frames, torch.zeros(self.memory_shape))[0][:, CONTEXT_FRAMES // STEP_FRAMES :]
+
+class LiveDenseNet(Live):
+    def __init__(self, network: DenseNet) -> None:
+        super().__init__()
+        self.network, self.memory_shape = network, (1, sum(network.memory_sizes))
+
+    def forward(self, frames: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        pasts, kept = iter(memory[0].split(self.network.memory_sizes)), []
+
+        def extend(rows: Tensor, count: int) -> Tensor:
+            joined = torch.cat([next(pasts).view(count, *rows.shape[1:]), rows])
+            kept.append(joined[-count:].flatten())
+            return joined
+
+        return self.network.answer(frames, extend), torch.cat(kept)[None]

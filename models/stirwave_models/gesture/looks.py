@@ -15,6 +15,7 @@ from stirwave.features.directions import SLOTS_PER_BLOCK
 from stirwave.features.echoes import Echoes
 
 _CONTRASTS = 1.3, 2.8
+_WALL_LOG_POWER = -3.0
 _SERIES, _BLOCKS = 64, 32
 
 
@@ -22,6 +23,13 @@ def narrow(rng: np.random.Generator, frames: np.ndarray) -> np.ndarray:
     """Sharpens [frames, links, bands] round its peaks, which stay at about 1."""
     shape = frames / (frames.max(2, keepdims=True) + np.float32(1e-12))
     return np.where(shape > 1e-4, shape, 0) ** np.float32(rng.uniform(*_CONTRASTS))
+
+
+def add_wall_echoes(rng: np.random.Generator, frames: np.ndarray) -> np.ndarray:
+    """By way of a wall, a link sees motion from elsewhere: as another link does, or mirrored."""
+    links = frames.shape[1]
+    other = frames[:, rng.integers(links, size=links), :: 1 if rng.random() < 0.5 else -1]
+    return frames + other * np.exp(rng.normal(_WALL_LOG_POWER, 1, (links, 1))).astype(np.float32)
 
 
 def speckle(rng: np.random.Generator, frames: int, links: int) -> Tensor:

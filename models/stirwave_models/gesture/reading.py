@@ -137,7 +137,7 @@ def label_of(take: Row | SpectrumTake) -> str:
 
 def _spectrum_bands(take: SpectrumTake, pooled: int, rng: np.random.Generator | None) -> np.ndarray:
     """[frames, links, bands], with each link's usual peak at 1."""
-    bands = bins_to_bands(take.power(rng))
+    bands = take.bands(rng) if take.bands else bins_to_bands(take.power(rng))
     if pooled > 1:
         bands = np.add.reduceat(bands, np.arange(0, bands.shape[1], pooled), 1)
     peak = bands.max(2).sum(1) / bands.shape[1]

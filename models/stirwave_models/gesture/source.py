@@ -25,6 +25,8 @@ class SpectrumTake:
     # Power at any scale, float32 [links, frames, 121], from -60 to 60 Hz; 0 for a missing link.
     # Given a generator, it may draw another view of the same gesture. It may raise UserError.
     power: Callable[[np.random.Generator | None], np.ndarray]
+    # The same in bands, where there is a quicker way to them than through the bins.
+    bands: Callable[[np.random.Generator | None], np.ndarray] | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Source:
     rate_hz: float | None = None  # None: measured from the takes' logs
     window: int = 125  # of the spectra, where the takes are spectra
     unreadable: Sequence[str] = ()  # one line a file, naming it and the cause
+    is_for_site: bool = False  # projected onto a real site, so its model will meet live input only
 
 
 def open_labelled(

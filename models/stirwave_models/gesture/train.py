@@ -26,12 +26,14 @@ from stirwave_models import loop
 from stirwave_models.export import export_onnx
 from stirwave_models.gesture.bystanders import SCENE_S, arm_scenes, bystander_scenes
 from stirwave_models.gesture.clips import Clip
-from stirwave_models.gesture.default import load_network, train_default
+from stirwave_models.gesture.default import train_default
+from stirwave_models.gesture.dense import LIVE_MEASURED_SHARE, MEASURED_SHARE
 from stirwave_models.gesture.network import CONTEXT_FRAMES
 from stirwave_models.gesture.parts import Take, choose_layout, divide
 from stirwave_models.gesture.published import clip_input, fit_published
 from stirwave_models.gesture.reading import Reader
 from stirwave_models.gesture.source import Source
+from stirwave_models.gesture.stored import load_network
 from stirwave_models.gesture.streams import plain_view
 from stirwave_models.options import Run
 from stirwave_models.saving import with_scores
@@ -91,7 +93,10 @@ def train_gesture(source: Source, recipe: Recipe, run: Run) -> Trained:
     info = _describe(source, recipe, labels, reader, parts.hold_out)
     if recipe.arch == DEFAULT_ARCH:
         others = _simulate_others(reader, info, len(clips), run.seed) if are_logs or redraw else []
-        model, history = train_default(info, settings, clips, validation, others, run, recipe.base)
+        share = LIVE_MEASURED_SHARE if source.is_for_site else MEASURED_SHARE
+        model, history = train_default(
+            info, settings, clips, validation, others, run, recipe.base, share
+        )
     else:
         network, settings, history = fit_published(
             recipe.arch, settings, labels, clips, validation, run

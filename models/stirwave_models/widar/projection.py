@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stirwave.errors import UserError
+from stirwave.features.bands import bins_to_bands
 from stirwave.features.doppler import FREQUENCIES_HZ
 from stirwave.layout import SPEED_OF_LIGHT_M_S, Link
 
@@ -28,6 +29,7 @@ _SMOOTHING = np.exp(
     -0.5 * ((np.arange(-_EDGE_HZ, _EDGE_HZ + 1)[:, None] - FREQUENCIES_HZ) / SMOOTHING_HZ) ** 2
 )
 _SMOOTHING = np.where(_SMOOTHING > 0.01, _SMOOTHING, 0).astype(np.float32)
+_SMOOTHING_TO_BANDS = bins_to_bands(_SMOOTHING)
 
 ENTRY = np.dtype([("frame", "u2"), ("cell", "u2"), ("power", "f2")])
 
@@ -67,8 +69,8 @@ class Projector:
         self.ends_m = np.array(ends_m)  # [links, 2, 3]
         self._wavelengths_m = np.array(wavelengths_m)
 
-    def project(self, entries: np.ndarray, pose: Pose) -> np.ndarray:
-        """Power, float32 [links, frames, 121]."""
+    def project(self, entries: np.ndarray, pose: Pose, in_bands: bool = False) -> np.ndarray:
+        """Power, float32 [links, frames, 121], or 32 bands."""
         rays = (pose.x_m, pose.y_m, HAND_HEIGHT_M) - self.ends_m
         rays /= np.sqrt(np.vecdot(rays, rays))[..., None] + 1e-6
         hz_per_m_s = -rays.sum(1)[:, :2] / self._wavelengths_m
@@ -81,4 +83,5 @@ class Projector:
         places = bins.take(entries["cell"], axis=1) + entries["frame"].astype(int) * width
         weights = np.tile(entries["power"].astype(float), links)
         lines = np.bincount(places.ravel(), weights, links * frames * width).astype(np.float32)
-        return (lines.reshape(-1, width) @ _SMOOTHING).reshape(links, frames, -1)
+        smoothing = _SMOOTHING_TO_BANDS if in_bands else _SMOOTHING
+        return (lines.reshape(-1, width) @ smoothing).reshape(links, frames, -1)

@@ -5,6 +5,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -74,26 +75,27 @@ def open_profiles(
     trained_on = [row.columns for row in splits.hold_out(rows, hold_out).train]
     poses, store, takes = Poses(layout, projector, stance, trained_on), ProfileStore(), []
 
-    def power(index: int, row: Row, rng: np.random.Generator | None) -> np.ndarray:
-        entries = store.entries(index)
+    def power(index: int, row: Row, in_bands: bool, rng: np.random.Generator | None) -> np.ndarray:
         if rng is None:
-            return projector.project(
-                entries, poses.for_test(row.columns, int(_fingerprint(row), 16))
-            )
-        return projector.project(entries, poses.for_training(row.columns, rng))
+            pose = poses.for_test(row.columns, int(_fingerprint(row), 16))
+        else:
+            pose = poses.for_training(row.columns, rng)
+        return projector.project(store.entries(index), pose, in_bands)
 
     with progress("Reading profiles", len(rows)) as advance:
         for row in rows:
             try:
                 view = partial(power, store.add(row.path), row)
-                takes.append(_spectrum_take(row, projection.FRAME_RATE_HZ, view))
+                take = _spectrum_take(row, projection.FRAME_RATE_HZ, partial(view, False))
+                takes.append(replace(take, bands=partial(view, True)))
             except UserError as error:
                 tree.skipped.append(str(error))
             advance(1)
     _require_some(folder, takes, tree)
     rate_hz = min(link.rate_hz or WINDOW_RATE_HZ for link in links)
     description = "Widar3.0's velocity profiles (Zheng and others), projected onto the links"
-    return Source(takes, links, "projected", description, rate_hz, WIDAR_WINDOW, tree.skipped)
+    source = Source(takes, links, "projected", description, rate_hz, WIDAR_WINDOW, tree.skipped)
+    return replace(source, is_for_site=not poses.is_widar)
 
 
 def _open_spectra(
