@@ -1,9 +1,9 @@
-"""The Muon optimiser (Jordan and others), for small convolution networks that are short of time.
+"""The Muon optimiser (Jordan and others), for small networks that are short of time.
 
 A layer's gradient is dominated by a few directions. Muon replaces the averaged gradient of each
 weight matrix by the nearest orthogonal matrix, so that the weak directions learn as fast as the
-strong. Biases, norms and very thin layers get Adam's update. PyTorch's own Muon takes neither
-convolutions nor those.
+strong. Biases, norms and very thin layers get Adam's update. PyTorch's own Muon takes none of
+those, and no convolution.
 """
 
 from collections.abc import Iterable

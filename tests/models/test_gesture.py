@@ -182,9 +182,9 @@ def test_by_default_a_committee_trains_and_can_be_stopped_and_adapted(
     def fit(*arguments):
         if arguments[5].seed + 1 == stopped_in:
             raise KeyboardInterrupt
-        return fitting.fit_stream_net(*arguments)
+        return fitting.fit_sparse(*arguments)
 
-    monkeypatch.setattr(default, "fit_stream_net", fit)
+    monkeypatch.setattr(default, "fit_sparse", fit)
     monkeypatch.setattr(fitting, "default_steps", lambda *_: 10)
     source = open_labelled(dataset)
     result = train_gesture(source, Recipe(), Run())

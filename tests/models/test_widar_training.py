@@ -1,4 +1,5 @@
 import shutil
+from itertools import product
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from scipy.io import savemat
 
 from stirwave.layout import Layout
 from stirwave.simulator.scene import Scene
-from stirwave.simulator.takes import write_logs
+from stirwave.simulator.takes import site_text, write_logs
 from stirwave.storage import widar_facts
 from stirwave_models.gesture import dense, dense_fitting, looks
 from stirwave_models.gesture.clips import Clip
@@ -17,6 +18,7 @@ from stirwave_models.gesture.network import CONTEXT_FRAMES
 from stirwave_models.gesture.train import Recipe, train_gesture
 from stirwave_models.muon import Muon, orthogonalised
 from stirwave_models.options import Run
+from stirwave_models.widar.poses import Stance
 from stirwave_models.widar.sources import open_source
 
 HZ = np.arange(-60, 61)
@@ -86,6 +88,38 @@ def test_profiles_train_a_model_that_can_be_adapted(tmp_path, monkeypatch):
     adapted = train_gesture(source, Recipe(hold_out=held, base=trained.model), Run(minutes=0.002))
     assert adapted.test.confusion == [[2, 0], [0, 2]]
 
+    links = tuple(link.model_copy(update={"rate_hz": 200}) for link in widar_facts.LINKS)
+    for repetition, (number, label) in product((1, 2), enumerate(("push-pull", "sweep"), 1)):
+        scene = Scene(Layout(links=links), 10 * number + repetition)
+        scene.add_person().place((0.9, 0.9), 225).stand(0.3).gesture(label)
+        for path in write_logs(scene, tmp_path / "logs" / "20181109" / "user1", 2):
+            path.rename(path.with_name(f"user1-{number}-1-1-{repetition}-{path.name}"))
+    logs = open_source(tmp_path / "logs", None)
+    measured = train_gesture(logs, Recipe(base=trained.model), Run(epochs=1))
+    assert measured.model.input_shapes == trained.model.input_shapes
+    assert "adapting a model of projected data" in measured.model.info.data.description
+
+
+@pytest.mark.parametrize(
+    ("has_site", "stance", "share"),
+    [(False, Stance(), 0.3), (True, Stance(), 0.9), (False, Stance(facing_deg=90), 0.9)],
+)
+def test_a_model_for_a_site_trains_mostly_on_draws_that_look_measured(
+    tmp_path, monkeypatch, has_site, stance, share
+):
+    def stop(clips, others, measured_share):
+        raise StopIteration(measured_share)
+
+    monkeypatch.setattr(dense_fitting, "DenseComposer", stop)
+    monkeypatch.setattr("stirwave_models.gesture.train._SCENES_FOR_PROFILES", 0)
+    write_profiles(tmp_path, 9)
+    site = tmp_path / "site.toml"
+    site.write_text(site_text(Layout(links=widar_facts.LINKS)))
+    source = open_source(None, tmp_path, site if has_site else None, stance=stance)
+    with pytest.raises(StopIteration) as stopped:
+        train_gesture(source, Recipe(), Run(epochs=1))
+    assert stopped.value.value == share
+
 
 def test_a_published_network_trained_on_profiles_takes_live_frames(tmp_path):
     write_profiles(tmp_path, 9)
@@ -103,7 +137,7 @@ def test_dense_streams_say_where_each_gesture_is():
 
     walker = Clip("none", lambda _: np.full((300, 2, 32), 1e-3, np.float32), 25)
     arm = Clip("wave", lambda _: np.ones((80, 2, 32), np.float32), 25, (1.0, 2.2))
-    composer = dense.DenseComposer([clip("away", 8), clip("towards", 23)], [walker, arm])
+    composer = dense.DenseComposer([clip("away", 8), clip("towards", 23)], [walker, arm], 0.3)
     stream = composer.compose(np.random.default_rng(0), [0, 1, 1, 0] * 40, 128)
     frames, t = stream.frames[:, CONTEXT_FRAMES:], stream.times()
     label, ended, _ = stream.targets(["away", "towards"])
@@ -156,6 +190,12 @@ def test_a_wall_lends_each_link_a_faint_echo_of_some_link_or_of_its_mirror():
     echoes = np.concatenate([looks.add_wall_echoes(rng, frames) - frames for _ in range(200)])
     assert np.flatnonzero(echoes[:, 0].any(0)).tolist() == [3, 11, 20, 28]
     assert 0.02 < np.median(echoes.sum(2)) < 0.1
+
+
+def test_a_wall_lends_nothing_to_a_missing_link():
+    rng, frames = np.random.default_rng(0), np.ones((4, 3, 32), np.float32)
+    frames[:, 1] = 0
+    assert not any(looks.add_wall_echoes(rng, frames)[:, 1].any() for _ in range(20))
 
 
 def test_muon_evens_out_a_gradient_and_learns():

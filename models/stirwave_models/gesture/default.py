@@ -15,7 +15,7 @@ from stirwave_models.gesture.calibration import calibrate
 from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.dense import MEASURED_SHARE
 from stirwave_models.gesture.dense_network import DenseNet
-from stirwave_models.gesture.fitting import fit_stream_net, validation_streams
+from stirwave_models.gesture.fitting import fit_sparse, validation_streams
 from stirwave_models.gesture.live import Live, LiveDenseNet, LiveNet
 from stirwave_models.gesture.network import StreamNet
 from stirwave_models.gesture.stored import load_network
@@ -51,7 +51,7 @@ def train_default(
         arguments = network, labels, clips, others[aside:], streams, own, bool(base)
         if is_dense:
             return dense_fitting.fit_dense(*arguments, measured_share)
-        return fit_stream_net(*arguments)
+        return fit_sparse(*arguments)
 
     def train(network: StreamNet, own: Run) -> committee.Fitted:
         history = fit(network, own)
@@ -59,13 +59,6 @@ def train_default(
         if network.pattern and len(labels) > 1:
             tally = fit_tally(network, labels, clips, own, history)
         return committee.Fitted(network, tally, history)
-
-    def new_network() -> StreamNet:
-        width = _WIDE_WIDTH if len(clips) > _MANY_TAKES else _WIDTH
-        network = StreamNet(links, settings.values, len(labels), width)
-        if network.pattern:
-            network.pattern.fit(clips)
-        return network
 
     start = load_network(base, labels) if base else None
     if is_dense and not start:
@@ -77,10 +70,13 @@ def train_default(
     else:
         if settings.drift and not start and committee.is_worthwhile(len(clips), run):
             fitted = committee.train_committee(
-                lambda own: train(new_network(), own), run, links, settings.values
+                lambda own: train(_new_network(info, settings, clips), own),
+                run,
+                links,
+                settings.values,
             )
         else:
-            fitted = train(start or new_network(), run)
+            fitted = train(start or _new_network(info, settings, clips), run)
         live, history = LiveNet(fitted.network, fitted.tally), fitted.history
     if streams:
         with torch.no_grad():
@@ -90,13 +86,23 @@ def train_default(
         takes = sum(clip.is_gesture for clip in validation)
         # Real gestures are found less surely than dense validation's, which would set the bar high.
         settings = calibrate(settings, labels, streams, answers, takes, confidence_only=is_dense)
+    return _export(live, info, settings, clips), history
 
+
+def _new_network(info: ModelInfo, settings: GestureSettings, clips: Sequence[Clip]) -> StreamNet:
+    width = _WIDE_WIDTH if len(clips) > _MANY_TAKES else _WIDTH
+    network = StreamNet(len(info.links), settings.values, len(info.labels), width)
+    if network.pattern:
+        network.pattern.fit(clips)
+    return network
+
+
+def _export(live: Live, info: ModelInfo, settings: GestureSettings, clips: Sequence[Clip]) -> Model:
     example = Composer(clips, (), 0, 0).compose(np.random.default_rng(0), [0], 2).frames
-    model = export_onnx(
+    return export_onnx(
         live,
         info.model_copy(update={"features": settings.model_dump(mode="json")}),
         {"frames": example[None].copy(), "memory": np.ones(live.memory_shape, np.float32)},
         ["answers", "next_memory"],
         {"frames": {2: "frames"}, "answers": {1: "steps"}},
     )
-    return model, history

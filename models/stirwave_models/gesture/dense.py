@@ -18,7 +18,8 @@ from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.network import CONTEXT_FRAMES
 from stirwave_models.gesture.streams import Stream
 
-MEASURED_SHARE, LIVE_MEASURED_SHARE = 0.3, 0.9
+MEASURED_SHARE = 0.3
+SITE_MEASURED_SHARE = 0.9  # a site's model will meet nothing else
 _NARROWED_SHARE = 0.2  # of those that look measured
 _OTHERS_PER_GESTURE = 0.08
 _BYSTANDER_SHARE, _ARM_SHARE, _RESTLESS_SHARE = 0.45, 0.3, 0.15  # the rest are gestures cut short
@@ -49,7 +50,7 @@ class _Motion:
 
 class DenseComposer:
     def __init__(
-        self, clips: Sequence[Clip], others: Sequence[Clip], measured_share: float = MEASURED_SHARE
+        self, clips: Sequence[Clip], others: Sequence[Clip], measured_share: float
     ) -> None:
         self.gestures = [clip for clip in clips if clip.is_gesture]
         self._bystanders = [clip for clip in others if not clip.is_gesture]

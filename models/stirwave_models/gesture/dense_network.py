@@ -1,9 +1,9 @@
 """The default network for thousands of bare spectra, made to train on as many as possible a second.
 
 Two layers, shared by all links, follow each link's spectrum over three steps. The links are then
-joined, and six dilated layers follow. These reach back by even numbers of steps only, so odd and
-even steps never meet, and training needs half of them. Values have a row for each step, which makes
-a layer one product: in bfloat16, three times as fast as a convolution.
+joined, and six dilated layers follow. These reach back by even numbers of steps only, so training
+can run them on every second step. Values have a row for each step, which makes a layer one product:
+in bfloat16, three times as fast as a convolution.
 
 Several members learn from the same streams, each on its own, and the answer is their mean.
 """
@@ -22,13 +22,14 @@ from stirwave.inference.gesture import STEP_FRAMES
 from stirwave_models.gesture.network import CONTEXT_FRAMES
 from stirwave_models.precision import quick_dtype
 
-_DILATIONS = (2, 4, 6, 2, 4, 2)
+_DILATIONS = (2, 4, 6, 2, 4, 2)  # all layers together must reach no further than CONTEXT_FRAMES
+_TRAINING_STRIDE = 2
 _LINK_WIDTH = 24
 _FLOOR = 1e-9
 _EDGES = np.arange(3, BANDS - 1, 2)
-# [bands, edges]: the hertz of each band that lie below each edge.
-_BELOW = torch.tensor(np.gradient(CENTRES_HZ)[:, None] * (np.arange(BANDS)[:, None] < _EDGES))
 _WIDTHS_HZ = torch.tensor(np.gradient(CENTRES_HZ)[:, None])
+# [bands, edges]: the hertz of each band that lie below each edge.
+_BELOW = _WIDTHS_HZ * torch.tensor(np.arange(BANDS)[:, None] < _EDGES)
 
 # Puts before some rows as many earlier ones as it is told.
 Extend = Callable[[Tensor, int], Tensor]
@@ -43,6 +44,7 @@ class DenseNet(nn.Module):
     def __init__(self, links: int, labels: int, width: int, members: int) -> None:
         super().__init__()
         self.members = nn.ModuleList(_Member(links, labels, width) for _ in range(members))
+        # The values that each call of `extend` asks for, in the order of the calls.
         each = [2 * links * _LINK_WIDTH, links * _LINK_WIDTH, *(2 * d * width for d in _DILATIONS)]
         self.memory_sizes = members * each
 
@@ -51,8 +53,10 @@ class DenseNet(nn.Module):
         if not self.training:
             return self.answer(frames, _zeros_before)[:, CONTEXT_FRAMES // STEP_FRAMES :]
         rows = _describe(frames, quick_dtype(frames))
-        answers = torch.stack([member(rows, _zeros_before, 2) for member in self.members])
-        return answers[:, CONTEXT_FRAMES // STEP_FRAMES // 2 :]
+        answers = torch.stack(
+            [member(rows, _zeros_before, _TRAINING_STRIDE) for member in self.members]
+        )
+        return answers[:, CONTEXT_FRAMES // STEP_FRAMES // _TRAINING_STRIDE :]
 
     def answer(self, frames: Tensor, extend: Extend) -> Tensor:
         rows = _describe(frames, frames.dtype)

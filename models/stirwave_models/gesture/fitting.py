@@ -71,7 +71,7 @@ def validation_streams(
     return [composer.compose(rng, part.tolist(), LENGTH_MULTIPLE) for part in parts]
 
 
-def fit_stream_net(
+def fit_sparse(
     network: StreamNet | DenseNet,
     labels: Sequence[str],
     clips: Sequence[Clip],

@@ -29,7 +29,8 @@ def add_wall_echoes(rng: np.random.Generator, frames: np.ndarray) -> np.ndarray:
     """By way of a wall, a link sees motion from elsewhere: as another link does, or mirrored."""
     links = frames.shape[1]
     other = frames[:, rng.integers(links, size=links), :: 1 if rng.random() < 0.5 else -1]
-    return frames + other * np.exp(rng.normal(_WALL_LOG_POWER, 1, (links, 1))).astype(np.float32)
+    gain = np.exp(rng.normal(_WALL_LOG_POWER, 1, links)) * frames.any((0, 2))  # 0: a missing link
+    return frames + other * gain[:, None].astype(np.float32)
 
 
 def speckle(rng: np.random.Generator, frames: int, links: int) -> Tensor:

@@ -13,6 +13,9 @@ from stirwave.layout import Link
 from stirwave.site.file import load_site
 from stirwave.storage.datasets import Row, open_dataset
 
+# Given a generator, it may draw another view of the same gesture. It may raise UserError.
+View = Callable[[np.random.Generator | None], np.ndarray]
+
 
 @dataclass(frozen=True)
 class SpectrumTake:
@@ -22,11 +25,8 @@ class SpectrumTake:
     columns: Mapping[str, str]
     fingerprint: str
     frame_rate_hz: float
-    # Power at any scale, float32 [links, frames, 121], from -60 to 60 Hz; 0 for a missing link.
-    # Given a generator, it may draw another view of the same gesture. It may raise UserError.
-    power: Callable[[np.random.Generator | None], np.ndarray]
-    # The same in bands, where there is a quicker way to them than through the bins.
-    bands: Callable[[np.random.Generator | None], np.ndarray] | None = None
+    power: View  # at any scale, float32 [links, frames, 121], -60 to 60 Hz; 0 for a missing link
+    bands: View | None = None  # the same in bands, where that is quicker than through the bins
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def load_network(model: Model, labels: Sequence[str]) -> StreamNet | DenseNet:
                 rows = [known.get(label, old[:-3].mean(0)) for label in labels]
                 state[name] = torch.stack([*rows, *old[-3:]])
         network.load_state_dict(state)
-    except (KeyError, RuntimeError):
+    except KeyError, RuntimeError:
         raise refusal from None
     return network
 

@@ -27,7 +27,7 @@ from stirwave_models.export import export_onnx
 from stirwave_models.gesture.bystanders import SCENE_S, arm_scenes, bystander_scenes
 from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.default import train_default
-from stirwave_models.gesture.dense import LIVE_MEASURED_SHARE, MEASURED_SHARE
+from stirwave_models.gesture.dense import SITE_MEASURED_SHARE, MEASURED_SHARE
 from stirwave_models.gesture.network import CONTEXT_FRAMES
 from stirwave_models.gesture.parts import Take, choose_layout, divide
 from stirwave_models.gesture.published import clip_input, fit_published
@@ -93,7 +93,7 @@ def train_gesture(source: Source, recipe: Recipe, run: Run) -> Trained:
     info = _describe(source, recipe, labels, reader, parts.hold_out)
     if recipe.arch == DEFAULT_ARCH:
         others = _simulate_others(reader, info, len(clips), run.seed) if are_logs or redraw else []
-        share = LIVE_MEASURED_SHARE if source.is_for_site else MEASURED_SHARE
+        share = SITE_MEASURED_SHARE if source.is_for_site else MEASURED_SHARE
         model, history = train_default(
             info, settings, clips, validation, others, run, recipe.base, share
         )

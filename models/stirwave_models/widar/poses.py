@@ -45,17 +45,17 @@ class Poses:
         recorded = {int(columns["orientation"]) for columns in trained_on}
         self._has_every_facing = recorded >= widar_facts.ORIENTATIONS_DEG.keys()
         self._antennas_m = projector.ends_m[..., :2].reshape(-1, 2).tolist()
-        self.is_widar = stance == Stance() and _is_widar(projector)
-        self._area_m = _WIDAR_AREA_M if self.is_widar else _area_m(layout, projector, stance)
-        self._facing_deg = _WIDAR_FACING_DEG if self.is_widar else (0.0, 180.0)
+        self._is_widar = stance == Stance() and _is_widar(projector)
+        self._area_m = _WIDAR_AREA_M if self._is_widar else _area_m(layout, projector, stance)
+        self._facing_deg = _WIDAR_FACING_DEG if self._is_widar else (0.0, 180.0)
         if stance.facing_deg is not None:
             self._facing_deg = stance.facing_deg, FACING_REACH_DEG
 
     def for_test(self, columns: Mapping[str, str], seed: int) -> Pose:
-        return (self.is_widar and own_pose(columns)) or self.anywhere(np.random.default_rng(seed))
+        return (self._is_widar and own_pose(columns)) or self.anywhere(np.random.default_rng(seed))
 
     def for_training(self, columns: Mapping[str, str], rng: np.random.Generator) -> Pose:
-        if not (self.is_widar and (own := own_pose(columns))):
+        if not (self._is_widar and (own := own_pose(columns))):
             return self.anywhere(rng)
         x_m, y_m, turn_deg = (rng.normal(0, _STRAY) * rng.random()).tolist()
         facing_deg = own.facing_deg + turn_deg if self._has_every_facing else self._any_facing(rng)

@@ -5,7 +5,6 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from stirwave.site.file import load_site
 from stirwave.storage import splits, widar_facts
 from stirwave.storage.datasets import LABELS_FILE, Row
 from stirwave.storage.widar import Tree, scan_tree
-from stirwave_models.gesture.source import Source, SpectrumTake, wanted_gestures
+from stirwave_models.gesture.source import Source, SpectrumTake, View, wanted_gestures
 from stirwave_models.widar import matlab, projection
 from stirwave_models.widar.poses import Poses, Stance
 from stirwave_models.widar.profiles import ProfileStore
@@ -64,6 +63,7 @@ def open_profiles(
     stance: Stance,
     hold_out: str | None,
 ) -> Source:
+    is_for_site = layout is not None or stance != Stance()
     layout = layout or Layout(links=widar_facts.LINKS)
     links = tuple(link for link in layout.links if link.is_placed) or layout.links
     if unplaced := [link.name for link in layout.links if link not in links]:
@@ -75,7 +75,9 @@ def open_profiles(
     trained_on = [row.columns for row in splits.hold_out(rows, hold_out).train]
     poses, store, takes = Poses(layout, projector, stance, trained_on), ProfileStore(), []
 
-    def power(index: int, row: Row, in_bands: bool, rng: np.random.Generator | None) -> np.ndarray:
+    def power(
+        index: int, row: Row, rng: np.random.Generator | None, in_bands: bool = False
+    ) -> np.ndarray:
         if rng is None:
             pose = poses.for_test(row.columns, int(_fingerprint(row), 16))
         else:
@@ -86,16 +88,17 @@ def open_profiles(
         for row in rows:
             try:
                 view = partial(power, store.add(row.path), row)
-                take = _spectrum_take(row, projection.FRAME_RATE_HZ, partial(view, False))
-                takes.append(replace(take, bands=partial(view, True)))
+                bands = partial(view, in_bands=True)
+                takes.append(_spectrum_take(row, projection.FRAME_RATE_HZ, view, bands))
             except UserError as error:
                 tree.skipped.append(str(error))
             advance(1)
     _require_some(folder, takes, tree)
     rate_hz = min(link.rate_hz or WINDOW_RATE_HZ for link in links)
     description = "Widar3.0's velocity profiles (Zheng and others), projected onto the links"
-    source = Source(takes, links, "projected", description, rate_hz, WIDAR_WINDOW, tree.skipped)
-    return replace(source, is_for_site=not poses.is_widar)
+    return Source(
+        takes, links, "projected", description, rate_hz, WIDAR_WINDOW, tree.skipped, is_for_site
+    )
 
 
 def _open_spectra(
@@ -148,9 +151,11 @@ def _require_some(folder: Path, takes: Sequence[object], tree: Tree) -> None:
         raise UserError(f"none of the {len(tree.skipped)} files can be used: {tree.skipped[0]}")
 
 
-def _spectrum_take(row: Row, frame_rate_hz: float, power: partial[np.ndarray]) -> SpectrumTake:
+def _spectrum_take(
+    row: Row, frame_rate_hz: float, power: View, bands: View | None = None
+) -> SpectrumTake:
     return SpectrumTake(
-        row.columns["gesture"], row.columns, _fingerprint(row), frame_rate_hz, power
+        row.columns["gesture"], row.columns, _fingerprint(row), frame_rate_hz, power, bands
     )
 
 
