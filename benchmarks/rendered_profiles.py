@@ -1,7 +1,7 @@
-"""Held-out velocity profiles as one stream of raw CSI, at a layout that is not Widar's.
+"""Held-out velocity profiles as streams of raw CSI, at a layout that is not Widar's.
 
 The simulator turns each profile into moving paths in a room with multipath and the card's faults.
-The model is trained on projections alone, and meets the stream through `stirwave replay`.
+The model is trained on projections alone, and meets each room's stream through `stirwave replay`.
 """
 
 import argparse
@@ -34,8 +34,8 @@ LAYOUT = Layout(
 )
 GESTURES_A_STOP = 4
 STANCES = {
-    "any place and facing": (Stance(), []),
-    "place and facing given": (Stance((1.6, 1.5), 270), ["--at", "1.6,1.5", "--facing", "270"]),
+    "any": (Stance(), []),
+    "given": (Stance((1.6, 1.5), 270), ["--at", "1.6,1.5", "--facing", "270"]),
 }
 
 
@@ -71,7 +71,9 @@ def replay(model: Path, take: Path, truths: list[Truth], seconds: float) -> Even
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("profiles", type=Path)
-    parser.add_argument("--gestures", type=int, default=120)
+    parser.add_argument("--gestures", type=int, default=120, help="in each room")
+    parser.add_argument("--rooms", type=int, default=5)
+    parser.add_argument("--stances", nargs="+", choices=STANCES, default=list(STANCES))
     parser.add_argument("--minutes", type=float, help="of training")
     arguments = parser.parse_args()
 
@@ -79,19 +81,27 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     site, model = folder / "site.toml", folder / "model.onnx"
     site.write_text(site_text(LAYOUT))
-    for name, (stance, stance_options) in STANCES.items():
+    for name in arguments.stances:
+        stance, stance_options = STANCES[name]
         model.unlink(missing_ok=True)
         options = ["--widar-bvp", arguments.profiles, "--site", site, "--hold-out", HOLD_OUT]
         options += ["--minutes", arguments.minutes] if arguments.minutes else []
         options += [*stance_options, "-o", model, "--json"]
         result = json.loads(measure("stirwave-train", "gesture", *options).output)
         figure = f"{result['scores']['accuracy']:.1%} after {result['training_s']:.0f} s, projected"
-        report(f"profiles at this layout, {name}", figure)
-        stream = render(arguments.profiles, folder / "take", arguments.gestures, stance, seed=1)
-        scores = replay(model, folder / "take", *stream)
+        report(f"profiles at this layout, {name} place and facing", figure)
+        scores, take = EventScores(), folder / "take"
+        for seed in range(1, arguments.rooms + 1):
+            stream = render(arguments.profiles, take, arguments.gestures, stance, seed)
+            scores += replay(model, take, *stream)
         f1 = scores.f1 or 0
         figure = f"F1 {f1:.2f} ({scores.hits} of {scores.gestures}, {scores.false_events} false)"
-        report(f"rendered profiles, {name}", f"{figure}, simulated", "0.85", f1 >= 0.85)
+        report(
+            f"rendered profiles, {name} place and facing",
+            f"{figure}, simulated",
+            "0.85",
+            f1 >= 0.85,
+        )
 
 
 if __name__ == "__main__":
