@@ -1,13 +1,14 @@
-PYTHON ?= python3
+# The newest Python that ONNX Runtime has wheels for.
+PYTHON ?= python$(file < .python-version)
 BIN := .venv/bin
 # Many tests wait on real-time streams, so more workers than cores still help.
 PYTEST_OPTIONS := -n 4 --dist loadfile --no-loadscope-reorder
-TORCH := torch==2.13.0
-# PyPI's Linux build of PyTorch brings gigabytes of CUDA libraries that nothing here needs. The
-# CPU build comes from pip's own sources if they have it, and else from its makers' index.
+TORCH := torch==2.16.0
+# PyPI's Linux build of PyTorch brings gigabytes of CUDA libraries that nothing here needs, so it
+# is taken only where the makers' index of CPU builds is out of reach.
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
-install-torch = $(1)/pip install --quiet '$(TORCH)+cpu' 2>/dev/null \
-	|| $(1)/pip install --quiet --index-url $(TORCH_INDEX) '$(TORCH)'
+install-torch = $(1)/pip install --quiet --index-url $(TORCH_INDEX) '$(TORCH)' 2>/dev/null \
+	|| $(1)/pip install --quiet '$(TORCH)'
 
 .PHONY: demo test lint models accuracy bench
 
@@ -23,8 +24,12 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/.runtime: pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+.venv/.python: .python-version
+	@$(PYTHON) -c '' || { echo "Install Python $(file < $<), or set PYTHON to one" >&2; exit 2; }
+	$(PYTHON) -m venv --clear .venv
+	touch $@
+
+.venv/.runtime: .venv/.python pyproject.toml
 	$(BIN)/pip install --quiet --editable .
 	$(BIN)/python -m compileall -q collectors daemon models
 	touch $@

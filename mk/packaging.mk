@@ -1,8 +1,6 @@
 INSTALLS := build/installs
-# The newest Python that ONNX Runtime has wheels for. Older ones hold NumPy and SciPy back.
-NEWEST_PYTHON ?= python3.14
 
-.PHONY: test-install test-versions test-lowest test-newest
+.PHONY: test-install test-lowest
 
 # The demo, outside the checkout, from a built wheel and from a git URL.
 test-install: .venv/.dev
@@ -15,8 +13,6 @@ test-install: .venv/.dev
 			| grep -c '"type":"gesture"' || exit 1; \
 	done
 
-test-versions: test-lowest test-newest
-
 # Each `NAME>=VERSION` of pyproject.toml becomes `NAME==VERSION`.
 test-lowest:
 	$(PYTHON) -m venv --clear build/lowest
@@ -25,10 +21,3 @@ test-lowest:
 	$(call install-torch,build/lowest/bin)
 	build/lowest/bin/pip install --quiet --constraint build/lowest/pins.txt '.[train,plot,dev]'
 	build/lowest/bin/pytest $(PYTEST_OPTIONS) $(ARGS)
-
-test-newest:
-	@$(NEWEST_PYTHON) -c '' || { echo "Install Python 3.14, or set NEWEST_PYTHON to one" >&2; exit 2; }
-	$(NEWEST_PYTHON) -m venv --clear build/newest
-	$(call install-torch,build/newest/bin)
-	build/newest/bin/pip install --quiet '.[train,plot,dev]'
-	build/newest/bin/pytest $(PYTEST_OPTIONS) $(ARGS)

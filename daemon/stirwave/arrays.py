@@ -20,7 +20,7 @@ from stirwave.sensing.health import LinkHealth
 from stirwave.sensing.presence import PresenceSettings
 from stirwave.sensing.room import Room
 
-Steps = Iterable[Block | SegmentEnd]
+type Steps = Iterable[Block | SegmentEnd]
 
 _HALF_FRAME_S = 0.5 / FRAME_RATE_HZ
 

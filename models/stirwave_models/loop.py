@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 _REPORT_SHARE = 0.1
 
-Batch = tuple[Any, ...]  # arrays or tensors
+type Batch = tuple[Any, ...]  # arrays or tensors
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class History:
     def kept_numbers(self) -> list[int]:
         return [index + 1 for index in (*self.earlier_bests, self.best)]
 
-    def extend(self, later: "History") -> None:
+    def extend(self, later: History) -> None:
         spent_s = self.epochs[-1].seconds if self.epochs else 0
         self.earlier_bests += [self.best] if self.epochs else []
         self.best, self.interrupted = len(self.epochs) + later.best, later.interrupted

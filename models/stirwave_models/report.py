@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Panel = Callable[["Axes"], None]
+type Panel = Callable[[Axes], None]
 
 
 def save_and_report(
@@ -82,7 +82,7 @@ def _draw(panels: Sequence[Panel], path: Path) -> Path | None:
     return path
 
 
-def _draw_learning(history: History, axes: "Axes") -> None:
+def _draw_learning(history: History, axes: Axes) -> None:
     numbers = range(1, len(history.epochs) + 1)
     axes.plot(numbers, [epoch.loss for epoch in history.epochs], ".-", label="training loss")
     if figures := [epoch.validation for epoch in history.epochs if epoch.validation is not None]:

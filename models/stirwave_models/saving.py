@@ -28,7 +28,7 @@ def check_output(path: Path, inputs: Iterable[Path | str | None] = ()) -> None:
         raise UserError(f"cannot write {path}: {folder} is not a writable folder")
 
 
-def with_metadata(proto: "onnx.ModelProto", info: ModelInfo, name: str = "the new model") -> Model:
+def with_metadata(proto: onnx.ModelProto, info: ModelInfo, name: str = "the new model") -> Model:
     import onnx
 
     properties = {entry.key: entry.value for entry in proto.metadata_props}

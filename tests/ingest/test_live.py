@@ -17,7 +17,7 @@ def namespaces():
     try:
         with Namespace() as namespace:
             namespace.run("unshare", "--time", "true")
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         pytest.skip("network and time namespaces need root, `ip` and `unshare`")
 
 

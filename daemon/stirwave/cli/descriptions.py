@@ -9,7 +9,7 @@ from stirwave.errors import UserError
 from stirwave.storage.log_summary import GAP_S, summarise_log
 from stirwave.storage.text import natural_order
 
-Description = tuple[dict[str, Any], dict[str, str]]
+type Description = tuple[dict[str, Any], dict[str, str]]
 
 _MOST_VALUES_SHOWN = 24
 

@@ -82,7 +82,7 @@ def _events(replay: Replay, path: Path, showing: Showing, stretch: Stretch) -> I
         raise UserError(f"{path} ends before --from {showing.start}")
 
 
-def _start_page(replay: Replay, path: Path, stack: ExitStack) -> "Outputs":
+def _start_page(replay: Replay, path: Path, stack: ExitStack) -> Outputs:
     from stirwave.outputs.hub import Outputs
     from stirwave.outputs.state import describe_site
     from stirwave.simulator.takes import is_simulation

@@ -46,7 +46,7 @@ def _parse_moment(text: str, first_t: float) -> float:
             return datetime.fromisoformat(text).timestamp()
         begun = datetime.fromtimestamp(first_t)
         moment = datetime.combine(begun, time.fromisoformat(text if text[2] == ":" else f"0{text}"))
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         raise UserError(
             f"{text!r} is not seconds, a time such as 14:05:30, or a date such as 2027-01-04T14:05"
         ) from None

@@ -126,7 +126,7 @@ class Aligner:
             clocks = [self._queues[batch.link].clock for batch in batches]
             times_us = fit_times(clocks, [*map(stamps, rows)], host_us)
         else:
-            times_us = [*map(self._times, batches, rows)]
+            times_us = [*map(self._times, batches, rows, strict=True)]
         for batch, t_us, records in zip(batches, times_us, rows, strict=True):
             shifted_us = t_us + batch.offset_us if batch.offset_us else t_us
             self._queues[batch.link].add(shifted_us, records, self._closed_us)

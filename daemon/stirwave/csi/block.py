@@ -17,7 +17,7 @@ BLOCK_S = BLOCK_US / US_PER_S
 # No card receives outside -120 to +10 dBm. Such a packet is damaged, and would outweigh the rest.
 _WEAKEST_MW, _STRONGEST_MW = 1e-12, 10.0
 
-Packets = tuple[np.ndarray, np.ndarray]  # consecutive stream times, and their stacked records
+type Packets = tuple[np.ndarray, np.ndarray]  # consecutive stream times, and their stacked records
 NO_PACKETS: Sequence[Packets] = ()
 
 

@@ -24,7 +24,7 @@ class Shape:
     ordered: bool  # False where the record's permutation is invalid and rows keep their raw order
 
     @classmethod
-    def from_key(cls, key: int) -> "Shape":
+    def from_key(cls, key: int) -> Shape:
         antennas = tuple(a for a in range(ANTENNAS) if key >> (_ANTENNA_SHIFT + a) & 1)
         width_mhz = 40 if key >> _WIDE_SHIFT & 1 else 20
         return cls(int(key) & 3, antennas, width_mhz, not key >> _UNORDERED_SHIFT & 1)

@@ -44,7 +44,7 @@ def _agree(got: Any, wanted: Any, tolerance: float = SCORE_TOLERANCE) -> bool:
             for name in got
         )
     if isinstance(got, tuple):
-        return len(got) == len(wanted) and all(map(_agree, got, wanted))
+        return len(got) == len(wanted) and all(map(_agree, got, wanted, strict=True))
     if isinstance(got, float):
         return math.isclose(got, wanted, rel_tol=0, abs_tol=tolerance)
     return got == wanted

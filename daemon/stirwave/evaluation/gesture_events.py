@@ -41,7 +41,7 @@ class EventScores:
     # For each hit, from the gesture's end to the event. In a clip, the end is the event's own.
     delays_s: tuple[float, ...] = ()
 
-    def __add__(self, other: "EventScores") -> "EventScores":
+    def __add__(self, other: EventScores) -> EventScores:
         return EventScores(*(vars(self)[name] + value for name, value in vars(other).items()))
 
     @property

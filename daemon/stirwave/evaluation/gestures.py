@@ -189,13 +189,13 @@ def print_scores(scores: GestureScores) -> None:
     print_unreadable(scores.unreadable)
 
 
-def draw_confusion(scores: GestureScores, axes: "Axes") -> None:
+def draw_confusion(scores: GestureScores, axes: Axes) -> None:
     counts = np.array(scores.confusion)
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    for true, chosen in np.argwhere(counts):
+    for true, chosen in np.argwhere(counts).tolist():
         colour = "white" if shares[true, chosen] > 0.5 else "black"
-        axes.text(chosen, true, counts[true, chosen], ha="center", va="center", color=colour)
+        axes.text(chosen, true, str(counts[true, chosen]), ha="center", va="center", color=colour)
     places = range(len(scores.labels))
     axes.set_xticks(places, scores.labels, rotation=45, ha="right")
     axes.set_yticks(places, scores.labels)

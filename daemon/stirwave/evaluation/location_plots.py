@@ -21,7 +21,7 @@ _FIGURES = {
 _MAX_NUMBERED_CELLS = 100
 
 
-def draw_scores(scores: LocationScores, grid: Grid) -> "Figure":
+def draw_scores(scores: LocationScores, grid: Grid) -> Figure:
     figure = new_figure(15, 7)
     panels = figure.subplot_mosaic([[*"abc", "cells"], [*"def", "cells"]])
     draw_curves([panels[name] for name in "abc"], "people", {"": scores.by_people})
@@ -31,7 +31,7 @@ def draw_scores(scores: LocationScores, grid: Grid) -> "Figure":
 
 
 def draw_curves(
-    panels: Sequence["Axes"], against: str, curves: Mapping[str, Mapping[Any, CellScores]]
+    panels: Sequence[Axes], against: str, curves: Mapping[str, Mapping[Any, CellScores]]
 ) -> None:
     """A panel for each of the three scores, as far as there are panels, and a curve a method."""
     for axes, (name, title) in zip(panels, _FIGURES.items(), strict=False):
@@ -45,11 +45,11 @@ def draw_curves(
         panels[0].legend()
 
 
-def draw_f1_by_people(scores: LocationScores, axes: "Axes") -> None:
+def draw_f1_by_people(scores: LocationScores, axes: Axes) -> None:
     draw_curves([axes], "people", {"": scores.by_people})
 
 
-def draw_cell_errors(scores: CellScores, grid: Grid, axes: "Axes") -> None:
+def draw_cell_errors(scores: CellScores, grid: Grid, axes: Axes) -> None:
     errors = np.add(scores.missed, scores.false_alarms).reshape(grid.rows, grid.columns)
     (left_m, bottom_m), size_m = grid.origin_m, grid.cell_size_m
     extent = (left_m, left_m + grid.columns * size_m, bottom_m, bottom_m + grid.rows * size_m)

@@ -8,7 +8,7 @@ import numpy as np
 from stirwave.evaluation.scoring import ratio
 from stirwave.layout import Grid
 
-Pair = tuple[Sequence[int], Sequence[int]]  # an image's true cells, and those reported
+type Pair = tuple[Sequence[int], Sequence[int]]  # an image's true cells, and those reported
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,8 @@ def score_cells(pairs: Sequence[Pair], grid: Grid) -> CellScores:
     for image, (true_cells, reported_cells) in enumerate(pairs):
         true[image, np.array(true_cells, int) - 1] = True
         reported[image, np.array(reported_cells, int) - 1] = True
-        apart_m = np.linalg.norm(centres_m[true[image], None] - centres_m[reported[image]], axis=2)
+        true_m, reported_m = centres_m[true[image]], centres_m[reported[image]]
+        apart_m: np.ndarray = np.linalg.norm(true_m[:, None] - reported_m, axis=2)
         if apart_m.size:
             distances_m += [*apart_m.min(0), *apart_m.min(1)]
     hits = (true & reported).sum()

@@ -2,19 +2,18 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import SupportsFloat
 
 from stirwave.errors import UserError
 from stirwave.inference.model import ModelError
 from stirwave.storage.datasets import Row
 
-OnRow = Callable[[int, int], None]  # rows done, and rows in all
-Score = TypeVar("Score")
+type OnRow = Callable[[int, int], None]  # rows done, and rows in all
 
 log = logging.getLogger(__name__)
 
 
-def score_each(
+def score_each[Score](
     rows: Sequence[Row], score: Callable[[Row], Score], on_row: OnRow | None
 ) -> tuple[list[Score], tuple[str, ...]]:
     """The scores, and a line for each take that gave none. Raises if no take gave one."""
@@ -38,8 +37,8 @@ def print_unreadable(unreadable: Sequence[str]) -> None:
         print(f"{len(unreadable)} takes could not be scored")
 
 
-def ratio(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole else None
+def ratio(part: SupportsFloat, whole: SupportsFloat) -> float | None:
+    return float(part) / float(whole) if whole else None
 
 
 def shown(value: float | None, form: str) -> str:

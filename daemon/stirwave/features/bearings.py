@@ -95,7 +95,7 @@ class Bearings:
                 for link, axis_deg in zip(links, axes_deg, strict=True)
             ]
         )
-        self._sights = np.stack(list(map(line_of_sight, links, axes_deg)))
+        self._sights = np.stack(list(map(line_of_sight, links, axes_deg, strict=True)))
         signatures = np.array([array.signature for array in arrays]) @ [1, 1j]
         signatures = signatures.reshape(len(arrays), SIGNATURE_VECTORS, DIMENSIONS)
         known = np.concatenate([signatures, 0.7 * self._sights[:, None]], 1)

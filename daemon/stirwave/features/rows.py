@@ -29,8 +29,8 @@ def amplitude_rows(block: Block) -> Rows:
     links, packets = block.shape.shape
     row = np.minimum((block.offset_s / np.float32(ROW_S)).astype(int), ROWS_PER_BLOCK - 1)
     slots = (np.arange(links)[:, None] * ROWS_PER_BLOCK + row) * SHAPE_COUNT + block.shape
-    votes = np.bincount(slots.ravel(), minlength=links * ROWS_PER_BLOCK * SHAPE_COUNT)
-    votes = votes.reshape(links, ROWS_PER_BLOCK, SHAPE_COUNT)
+    tally = np.bincount(slots.ravel(), minlength=links * ROWS_PER_BLOCK * SHAPE_COUNT)
+    votes = tally.reshape(links, ROWS_PER_BLOCK, SHAPE_COUNT)
     votes[..., NO_SHAPE] = 0
     shape, counts = votes.argmax(2).astype(np.uint8), votes.max(2)
 

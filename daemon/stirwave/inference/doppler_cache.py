@@ -1,7 +1,7 @@
 """Doppler features, each computed once a block however many readers ask for it."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +18,8 @@ from stirwave.features.echoes import Echoes, EchoStream
 from stirwave.inference.model import Model
 from stirwave.inference.sen import Sen, SenStream
 
-Links = tuple[int, ...]
-Frames = tuple[np.ndarray, np.ndarray]  # frame centres [frames], and values [links, frames, ...]
-Stream = TypeVar("Stream")
-Result = TypeVar("Result")
+type Links = tuple[int, ...]
+type Frames = tuple[np.ndarray, np.ndarray]  # centres [frames], and values [links, frames, ...]
 
 
 class DopplerCache:
@@ -81,7 +79,7 @@ class DopplerCache:
             lambda stream: stream.step(self.echoes(links)),
         )
 
-    def _once(
+    def _once[Stream, Result](
         self, key: Hashable, start: Callable[[], Stream], step: Callable[[Stream], Result]
     ) -> Result:
         if key not in self._current:

@@ -56,7 +56,7 @@ class GestureSettings(Schema):
         name = f"the SEN in {owner}"
         try:
             return Model(base64.b64decode(self.sen, validate=True), name)
-        except (binascii.Error, ValueError):
+        except binascii.Error, ValueError:
             raise UserError(f"{name} is damaged") from None
 
 

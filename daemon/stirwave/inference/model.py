@@ -1,7 +1,6 @@
 """An ONNX model with its metadata, run on one thread."""
 
 import json
-from typing import TypeVar
 
 import numpy as np
 from pydantic import ValidationError
@@ -9,8 +8,6 @@ from pydantic import ValidationError
 from stirwave.errors import UserError
 from stirwave.inference.metadata import METADATA_KEY, METADATA_VERSION, ModelInfo
 from stirwave.schema import Schema, describe_problem
-
-Settings = TypeVar("Settings", bound=Schema)
 
 
 class ModelError(Exception):
@@ -39,7 +36,7 @@ class Model:
             ) from None
         self.info = parse_metadata(metadata, name)
 
-    def settings(self, schema: type[Settings]) -> Settings:
+    def settings[Settings: Schema](self, schema: type[Settings]) -> Settings:
         """The metadata's feature settings, checked against the task's schema."""
         try:
             return schema.model_validate(self.info.features)
@@ -65,7 +62,7 @@ def parse_metadata(text: str | None, name: str) -> ModelInfo:
         raise UserError(f"{name} has no stirwave metadata; add it with `stirwave-train adopt`")
     try:
         fields = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise UserError(f"{name} has damaged metadata: it is not JSON") from None
     version = fields.get("version") if isinstance(fields, dict) else None
     if isinstance(version, int) and version > METADATA_VERSION:

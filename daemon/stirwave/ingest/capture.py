@@ -15,7 +15,7 @@ VERSION = 1
 MAX_SECONDS = 120
 MAX_BYTES = 512 << 20
 
-Captured = dict[str, tuple[list[bytes], np.ndarray]]  # by link: records, and int64 host times
+type Captured = dict[str, tuple[list[bytes], np.ndarray]]  # by link: records, and int64 host times
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Capture:
     def add(self, batch: Batch) -> None:
         assert batch.host_us is not None
         link = self._links[batch.link]
-        start, stop = batch.host_us.searchsorted(self._span_us)
+        start, stop = batch.host_us.searchsorted(self._span_us).tolist()
         link.has_ended = stop < len(batch.records)
         if self._bytes <= MAX_BYTES:
             records = b"".join(batch.records[start:stop])

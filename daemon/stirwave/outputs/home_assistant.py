@@ -30,7 +30,7 @@ _LINK_FIGURES: dict[str, dict[str, Any]] = {
     "signal": {"unit_of_measurement": "dBm", "device_class": "signal_strength"},
 }
 
-Readings = dict[str, str | None]  # by entity key; None where it is unavailable
+type Readings = dict[str, str | None]  # by entity key; None where it is unavailable
 
 
 @dataclass(frozen=True)

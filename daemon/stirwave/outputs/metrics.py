@@ -19,7 +19,7 @@ from stirwave.outputs.state import Board
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-Row = tuple[*tuple[str, ...], float | None]  # label values, then the sample
+type Row = tuple[*tuple[str, ...], float | None]  # label values, then the sample
 
 
 def render_metrics(board: Board, clients: dict[str, int], dropped_events: int) -> bytes:

@@ -17,7 +17,7 @@ _MAX_COLUMNS = 2000  # more than a picture can show
 _MAX_PANELS = 16
 
 
-def new_figure(width_in: float, height_in: float) -> "Figure":
+def new_figure(width_in: float, height_in: float) -> Figure:
     try:
         import matplotlib
         from matplotlib.figure import Figure
@@ -34,12 +34,12 @@ def check_picture(path: Path) -> None:
     new_figure(1, 1)
 
 
-def save_figure(figure: "Figure", path: Path) -> None:
+def save_figure(figure: Figure, path: Path) -> None:
     with atomic_open(path) as file:
         figure.savefig(file, format="png")
 
 
-def draw_export(what: str, t: np.ndarray, values: np.ndarray, links: Sequence[str]) -> "Figure":
+def draw_export(what: str, t: np.ndarray, values: np.ndarray, links: Sequence[str]) -> Figure:
     if len(t) == 0:
         raise UserError("the take is too short for a picture")
     if what == "mltf":
@@ -63,7 +63,7 @@ def _nearest_columns(t: np.ndarray) -> np.ndarray:
 
 def _draw_strips(
     strips: np.ndarray, t: np.ndarray, names: Sequence[str], label: str, span: tuple[float, float]
-) -> "Figure":
+) -> Figure:
     """`strips` is [panels, time, values]."""
     figure = new_figure(9, 0.6 + 1.45 * len(strips))
     panels = figure.subplots(len(strips), sharex=True, squeeze=False)[:, 0]
@@ -76,7 +76,7 @@ def _draw_strips(
     return figure
 
 
-def _draw_image(image: np.ndarray, links: Sequence[str]) -> "Figure":
+def _draw_image(image: np.ndarray, links: Sequence[str]) -> Figure:
     columns = math.ceil(math.sqrt(len(links)))
     rows = math.ceil(len(links) / columns)
     figure = new_figure(1.5 + 2.5 * columns, 0.6 + 2.3 * rows)

@@ -5,7 +5,7 @@ import socket
 from collections import Counter, deque
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from stirwave.events import (
     NO_GESTURE,
@@ -28,8 +28,6 @@ STATE_VERSION = 1
 STOPPED = "the daemon has stopped"
 KEPT_GESTURES = 50
 KEPT_PRESENCE_CHANGES = 2000
-
-Kind = TypeVar("Kind", bound=Event)
 
 
 class ModelSummary(Schema):
@@ -127,7 +125,7 @@ class Board:
         self._latest: dict[tuple[str, str], Event] = {subject(self.presence): self.presence}
 
     @classmethod
-    def from_state(cls, state: State) -> "Board":
+    def from_state(cls, state: State) -> Board:
         board = cls(state.site, state.replay)
         standing = (*state.models, *state.links, *state.zones, state.baseline, state.location)
         for event in (*(state.history or [state.presence]), *state.gestures, *standing):
@@ -157,10 +155,10 @@ class Board:
         self._latest = {key: event for key, event in self._latest.items() if key not in gone}
         self.site = site
 
-    def all(self, kind: type[Kind]) -> tuple[Kind, ...]:
+    def all[Kind: Event](self, kind: type[Kind]) -> tuple[Kind, ...]:
         return tuple(event for event in self._latest.values() if isinstance(event, kind))
 
-    def one(self, kind: type[Kind]) -> Kind | None:
+    def one[Kind: Event](self, kind: type[Kind]) -> Kind | None:
         return next(iter(self.all(kind)), None)
 
     def gesture_counts(self) -> dict[str, int]:

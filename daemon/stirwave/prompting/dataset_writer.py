@@ -91,4 +91,4 @@ def _difference(stored: Layout, live: Layout) -> str | None:
         return f"its links are {', '.join(stored.link_names)}"
     if stored.grid != live.grid:
         return f"its grid is {stored.grid}"
-    return next(filter(None, map(misplacement, stored.links, live.links)), None)
+    return next(filter(None, map(misplacement, stored.links, live.links, strict=True)), None)

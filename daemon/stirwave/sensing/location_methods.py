@@ -26,7 +26,7 @@ class Fix:
     probabilities: np.ndarray  # [cells]
     occupied: np.ndarray  # bool [cells]
 
-    def without_people(self) -> "Fix":
+    def without_people(self) -> Fix:
         return Fix(np.zeros_like(self.probabilities), np.zeros_like(self.occupied))
 
 

@@ -8,7 +8,7 @@ from stirwave.storage import widar_facts
 
 ANTENNA_HEIGHT_M = 1.0
 
-Spot = tuple[float, float]
+type Spot = tuple[float, float]
 
 
 def grid_links(

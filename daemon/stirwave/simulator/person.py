@@ -19,7 +19,7 @@ _SEATED_SWAY_M = 0.0004
 _SPEED_UP_S = 0.6
 _DOORWAY_S = 0.5
 
-Motion = Callable[[np.ndarray], np.ndarray]  # from elapsed seconds to poses, [POSE_ROWS, packets]
+type Motion = Callable[[np.ndarray], np.ndarray]  # elapsed seconds -> poses, [POSE_ROWS, packets]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from stirwave.simulator.person import Activity, Person
 from stirwave.simulator.radio import Radio
 from stirwave.simulator.room import Room
 
-_Thing = TypeVar("_Thing", bound=Actor)
 _FROM_LAYOUT = {"rate_hz", "channel", "width_mhz"}
 
 
@@ -50,7 +49,7 @@ class Scene:
         self.people.append(person)
         return self.add(person)
 
-    def add(self, thing: _Thing) -> _Thing:
+    def add[Thing: Actor](self, thing: Thing) -> Thing:
         self.actors.append(thing)
         return thing
 

@@ -61,7 +61,7 @@ def inputs(
 
 
 def run(
-    scene: Scene, pipeline: "Pipeline", seconds: float, tick_s: float = BLOCK_S
+    scene: Scene, pipeline: Pipeline, seconds: float, tick_s: float = BLOCK_S
 ) -> Iterator[Event]:
     """The pipeline's events. It gets records and ticks only, and its `t` is the scene's time."""
     for item in inputs(scene, seconds, tick_s):

@@ -24,7 +24,7 @@ TRUTH_VERSION = 1
 _SITE_COMMENT = "A simulated room."
 _SEN = "bundled:sen-published-125"
 
-Models = Sequence[tuple[str, Sequence[str]]]  # each one's path and links
+type Models = Sequence[tuple[str, Sequence[str]]]  # each one's path and links
 
 
 def write_logs(

@@ -19,7 +19,7 @@ def _check_key(key: str) -> str:
     try:
         if len(key) == 40 and z85.decode(key):
             return key
-    except (KeyError, ValueError, struct.error):
+    except KeyError, ValueError, struct.error:
         pass
     raise ValueError(_NOT_A_KEY)
 

@@ -87,7 +87,7 @@ def read_journal(part: Path) -> Iterator[Start | Arrival | Command]:
                 yield (start := _parse_start(first, part))
                 for entry in entries:
                     yield _parse_entry(entry, part, len(start.setup.layout.links))
-        except (ValueError, TypeError, KeyError, AttributeError, msgpack.UnpackException):
+        except ValueError, TypeError, KeyError, AttributeError, msgpack.UnpackException:
             raise UserError(
                 f"{path} is damaged; without it, the logs beside it still replay"
             ) from None

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 SPAN_TOLERANCE_S = 0.25
 _SPAN_TOLERANCE_PACKETS = 5
 
-OnBytes = Callable[[int], None]
+type OnBytes = Callable[[int], None]
 
 log = logging.getLogger(__name__)
 
@@ -83,9 +83,7 @@ def take_blocks(
     yield from aligner.finish()
 
 
-def replay_take(
-    take: Take, pipeline: "Pipeline", on_bytes: OnBytes | None = None
-) -> Iterator["Event"]:
+def replay_take(take: Take, pipeline: Pipeline, on_bytes: OnBytes | None = None) -> Iterator[Event]:
     from stirwave.sensing.inputs import Tick
 
     for complete_us in feed_take(take, pipeline.layout, pipeline.aligner, on_bytes):

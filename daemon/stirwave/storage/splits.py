@@ -4,7 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from stirwave.errors import UserError
 from stirwave.inference.metadata import TrainingData
@@ -21,17 +21,14 @@ class HasColumns(Protocol):
     def columns(self) -> Mapping[str, str]: ...
 
 
-R = TypeVar("R", bound=HasColumns)
-
-
 @dataclass(frozen=True)
-class Split(Generic[R]):
+class Split[R: HasColumns]:
     train: list[R]
     test: list[R]
     hold_out: str | None  # COLUMN=VALUE[,VALUE]; None where the test rows were drawn at random
 
 
-def hold_out(
+def hold_out[R: HasColumns](
     rows: Sequence[R],
     choice: str | None,
     label: Callable[[R], Hashable] = lambda _: None,
@@ -62,7 +59,7 @@ def hold_out(
     return Split(train, test, choice)
 
 
-def set_aside(
+def set_aside[R: HasColumns](
     rows: Sequence[R], share: float, label: Callable[[R], Hashable], seed: int = 0
 ) -> tuple[list[R], list[R]]:
     """The rest, and about `share` of each label's rows. A label's last row is never set aside."""

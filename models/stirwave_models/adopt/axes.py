@@ -8,7 +8,7 @@ from stirwave.features.doppler import BINS
 from stirwave.features.rows import ROW_VALUES
 from stirwave.inference.metadata import Task
 
-Size = int | None  # None where the model leaves it free
+type Size = int | None  # None where the model leaves it free
 
 # After the batch: Time, Links, Bins, Values of a packet, Parts of a complex number, 1 for a
 # channel. The first of each task is stirwave's own order.

@@ -85,7 +85,7 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def _try_on(model: "Model", path: Path, baseline: Path | None) -> str:
+def _try_on(model: Model, path: Path, baseline: Path | None) -> str:
     from stirwave.evaluation.gestures import require_running
     from stirwave.events import LocationEvent
     from stirwave.inference.binding import bind

@@ -73,7 +73,7 @@ def _empty_scenes(
         scene_hz = min(rate_hz * rng.choice([1, 1, 0.5, 0.4]), _FASTEST_HZ)
         placed = []
         for link in links:
-            guess = {"rate_hz": scene_hz, "channel": link.channel or channel}
+            guess: dict[str, object] = {"rate_hz": scene_hz, "channel": link.channel or channel}
             if not link.is_placed:
                 guess |= {"tx_m": sender_m, "rx_m": tuple(rng.uniform((1.5, -2), (4, 2)).tolist())}
             placed.append(link.model_copy(update=guess))

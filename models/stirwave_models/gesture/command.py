@@ -123,7 +123,7 @@ def _open_source(
     at: str | None,
     facing_deg: float | None,
     hold_out: str | None,
-) -> "Source":
+) -> Source:
     from stirwave.storage.datasets import is_dataset
     from stirwave_models.gesture.source import open_labelled
 

@@ -8,7 +8,6 @@ committee is run, stored and adapted like a single network.
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -22,7 +21,6 @@ MEMBERS = 3
 _MOST_TAKES = 1000  # with more, each member takes minutes
 _LEAST_EPOCHS, _LEAST_MINUTES = 20, 0.5  # for each member; less is better spent on one network
 
-Network = TypeVar("Network", bound=nn.Module)
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +69,9 @@ def combine(members: Sequence[Fitted], links: int, values: int) -> tuple[StreamN
     return network, _seat(tallies, Tally(tallies[0].read.conv.in_channels, labels, count), links)
 
 
-def _seat(members: Sequence[Network], committee: Network, links: int) -> Network:
+def _seat[Network: nn.Module](
+    members: Sequence[Network], committee: Network, links: int
+) -> Network:
     states = [member.state_dict() for member in members]
     for name, own in committee.state_dict().items():
         own.copy_(_joined(name, torch.stack([state[name] for state in states]), own.shape, links))

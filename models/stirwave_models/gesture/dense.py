@@ -107,7 +107,7 @@ def _vary_person(
     if not clip.is_gesture:
         first = int(rng.integers(max(1, len(frames) - 80)))
         frames = frames[first : first + int(rng.integers(60, 130))]
-    gain = np.exp(rng.normal(-0.5, 1.2) + rng.normal(0, 0.4, frames.shape[1]))
+    gain = variations.link_gains(rng, rng.normal(-0.5, 1.2), 0.4, frames.shape[1])
     order = rng.permutation(len(gain)) if rng.random() < 0.5 else slice(None)
     speed = np.exp(rng.normal(-0.2 * clip.is_gesture, 0.25))  # simulated arms are brisk
     return variations.rescale(frames[:, order], speed, gain), clip.span_s

@@ -32,7 +32,7 @@ _WIDTHS_HZ = torch.tensor(np.gradient(CENTRES_HZ)[:, None])
 _BELOW = _WIDTHS_HZ * torch.tensor(np.arange(BANDS)[:, None] < _EDGES)
 
 # Puts before some rows as many earlier ones as it is told.
-Extend = Callable[[Tensor, int], Tensor]
+type Extend = Callable[[Tensor, int], Tensor]
 
 
 class DenseNet(nn.Module):
@@ -62,7 +62,7 @@ class DenseNet(nn.Module):
         rows = _describe(frames, frames.dtype)
         return torch.stack([member(rows, extend, 1) for member in self.members]).mean(0, True)
 
-    def folded(self) -> "DenseNet":
+    def folded(self) -> DenseNet:
         """A copy with each normalisation folded into its layer, as it is exported."""
         network = copy.deepcopy(self).eval()
         for layer in network.modules():

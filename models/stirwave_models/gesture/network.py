@@ -95,7 +95,7 @@ class StreamNet(nn.Module):
             values += wander(values, self.noise)
         return torch.cat([values * heard, heard], 1)
 
-    def folded(self) -> "StreamNet":
+    def folded(self) -> StreamNet:
         """A copy with each normalisation folded into its convolution, as it is exported."""
         network = copy.deepcopy(self).eval()
         for layer in network.modules():

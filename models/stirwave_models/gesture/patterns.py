@@ -6,7 +6,6 @@ gestures. Without that, the network learns to ignore the pattern.
 """
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -21,14 +20,12 @@ _LEAST_SPREAD = 0.003  # for an antenna or a stream that training never saw
 _SAMPLED = 500
 _FIRST_STREAM = np.pad(np.ones((ANTENNAS, ANTENNAS), np.float32), (0, PATTERN_SIDE - ANTENNAS))
 
-Values = TypeVar("Values", np.ndarray, Tensor)
 
-
-def _power(frames: Values) -> Values:
+def _power[Values: (np.ndarray, Tensor)](frames: Values) -> Values:
     return frames[..., -PATTERN :: PATTERN_SIDE + 1].sum(-1)[..., None]
 
 
-def _shares(frames: Values) -> Values:
+def _shares[Values: (np.ndarray, Tensor)](frames: Values) -> Values:
     """[..., values] -> [..., 36]: the pattern without its level, which the bands already give."""
     return frames[..., -PATTERN:] / (_power(frames) + _QUIET_POWER)
 

@@ -29,7 +29,7 @@ _SHORTEST_S = 0.5
 _THINNED_TAKES = 2000  # more would teach nothing new about slow links
 _THINNED_SHARES = (0.5, 0.36, 0.5, 0.7)
 
-Blocks = Iterable[Block | SegmentEnd]
+type Blocks = Iterable[Block | SegmentEnd]
 
 
 class Reader:

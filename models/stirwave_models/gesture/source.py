@@ -14,7 +14,7 @@ from stirwave.site.file import load_site
 from stirwave.storage.datasets import Row, open_dataset
 
 # Given a generator, it may draw another view of the same gesture. It may raise UserError.
-View = Callable[[np.random.Generator | None], np.ndarray]
+type View = Callable[[np.random.Generator | None], np.ndarray]
 
 
 @dataclass(frozen=True)

@@ -114,7 +114,8 @@ class Composer:
             0.3 * self._variety,
         )
         start, end = np.interp((start, end), positions, np.arange(len(positions)))
-        gain = np.exp(rng.normal(0, 0.5) + rng.normal(0, 0.3 if clip.is_measured else 0.8, links))
+        spread = 0.3 if clip.is_measured else 0.8
+        gain = variations.link_gains(rng, rng.normal(0, 0.5), spread, links)
         if links > 1 and rng.random() < _DROPPED_LINK_SHARE:
             gain[rng.integers(links, size=1 + (links > 3 and rng.random() < 0.3))] = 0
         frames = variations.rescale(variations.resample(frames, positions), pace * size, gain)
@@ -153,7 +154,7 @@ class Composer:
             frames = group[int(rng.integers(len(group)))].read(rng)
             first = int(rng.integers(max(1, len(frames) - 100)))
             frames = frames[first : first + int(rng.integers(60, 200))]
-            gain = np.exp(rng.normal(0, 0.8) + rng.normal(0, 0.3, links))
+            gain = variations.link_gains(rng, rng.normal(0, 0.8), 0.3, links)
             if rng.random() < _DISTANT_SHARE:
                 # Somebody far away is as faint as a hand, so the level must not be what tells.
                 level = frames[..., :BANDS].max(2).mean() + 1e-12
@@ -167,7 +168,7 @@ class Composer:
                 frames = variations.mingle(rng, motions, int(longest + rng.integers(25, 110)))
             else:
                 frames = variations.draw_out(rng, motions[-1], int(rng.integers(30, 110)))
-            gain = np.exp(rng.uniform(-1.5, 2.5) + rng.normal(0, 0.3, links))
+            gain = variations.link_gains(rng, rng.uniform(-1.5, 2.5), 0.3, links)
             frames = variations.rescale(frames, np.exp(rng.uniform(-0.3, 0.9)), gain)
         if gain.max() < 0.3 or rng.random() < 0.7 or not is_recorded:
             frames += _repeat(rng, quiet, len(frames)) * (frames[..., :1] > 0)

@@ -27,7 +27,7 @@ from stirwave_models.export import export_onnx
 from stirwave_models.gesture.bystanders import SCENE_S, arm_scenes, bystander_scenes
 from stirwave_models.gesture.clips import Clip
 from stirwave_models.gesture.default import train_default
-from stirwave_models.gesture.dense import SITE_MEASURED_SHARE, MEASURED_SHARE
+from stirwave_models.gesture.dense import MEASURED_SHARE, SITE_MEASURED_SHARE
 from stirwave_models.gesture.network import CONTEXT_FRAMES
 from stirwave_models.gesture.parts import Take, choose_layout, divide
 from stirwave_models.gesture.published import clip_input, fit_published

@@ -36,6 +36,10 @@ def resample(frames: np.ndarray, positions: np.ndarray) -> np.ndarray:
     return frames[before] * (1 - share) + frames[np.minimum(before + 1, len(frames) - 1)] * share
 
 
+def link_gains(rng: np.random.Generator, log_gain: float, spread: float, links: int) -> np.ndarray:
+    return np.exp(rng.normal(log_gain, spread, links))
+
+
 def rescale(frames: np.ndarray, speed: float, gain: np.ndarray) -> np.ndarray:
     """Doppler frequencies times `speed`, and each link's power times its `gain`."""
     scaled = speed_up(frames, speed)

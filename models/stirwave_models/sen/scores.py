@@ -11,7 +11,7 @@ from stirwave_models.sen.spectra import leakage, observe, random_tones
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Enhancer = Callable[[np.ndarray], np.ndarray]  # complex [frames, 121] -> magnitudes
+type Enhancer = Callable[[np.ndarray], np.ndarray]  # complex [frames, 121] -> magnitudes
 PAIR_GAP_HZ = 8
 
 
@@ -40,7 +40,7 @@ def resolved(spectra: np.ndarray, lower: np.ndarray) -> np.ndarray:
     return placed & (dip < np.take_along_axis(peaks, highest, 1).min(1) / 2)
 
 
-def draw_example(enhance: Enhancer, window: int, axes: "Axes") -> None:
+def draw_example(enhance: Enhancer, window: int, axes: Axes) -> None:
     rng = np.random.default_rng(0)
     ideal = 0.8 * _pairs(np.array([75]), rng) + 0.4 * (FREQUENCIES_HZ == -25)
     frame = observe(ideal, leakage(window), rng)

@@ -42,7 +42,7 @@ def calibrate(
         raise typer.Exit(1)
 
 
-def _wait_for_a_link(client: "Client") -> None:
+def _wait_for_a_link(client: Client) -> None:
     """Collectors may have been started a moment ago."""
     deadline_s = time.monotonic() + 5
     while all(link.state == "silent" for link in client.status().links):
@@ -51,7 +51,7 @@ def _wait_for_a_link(client: "Client") -> None:
         time.sleep(0.5)
 
 
-def _calibrate(client: "Client", wait: bool) -> "BaselineEvent":
+def _calibrate(client: Client, wait: bool) -> BaselineEvent:
     from stirwave.events import BaselineEvent, LinkEvent
 
     stream = client.follow(reconnect=False)

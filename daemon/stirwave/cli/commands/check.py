@@ -47,7 +47,7 @@ def check(
         raise typer.Exit(1)
 
 
-def _print_review(review: "Review") -> None:
+def _print_review(review: Review) -> None:
     print(f"{review.site} is a valid site.")
     print(f"links       {', '.join(review.links)}")
     print(f"collectors  {', '.join(review.collectors)}")
@@ -57,7 +57,7 @@ def _print_review(review: "Review") -> None:
         print(f"warning: {warning}")
 
 
-def _walk(site: Path, layout: "Layout", pause_s: float) -> list["Finding"]:
+def _walk(site: Path, layout: Layout, pause_s: float) -> list[Finding]:
     from stirwave.client import Client
     from stirwave.errors import UserError
     from stirwave.ingest.capture import unpack
@@ -67,7 +67,7 @@ def _walk(site: Path, layout: "Layout", pause_s: float) -> list["Finding"]:
     if all(link.state == "silent" for link in client.status().links):
         raise UserError("every link is silent, so a walk would show nothing; see `stirwave status`")
 
-    def measure(prompt: str) -> "Captured":
+    def measure(prompt: str) -> Captured:
         log.info("%s%s", "\a" if sys.stderr.isatty() else "", prompt)
         time.sleep(pause_s)
         return unpack(client.capture(_STAND_S))

@@ -88,7 +88,7 @@ def simulate(
         print(f"Wrote {what} to {out}: {seconds:.0f} s on {len(room.links)} link(s).\nNext: {hint}")
 
 
-def _choose_layout(name: str, rate_hz: float | None, default_hz: float, cell_m: float) -> "Layout":
+def _choose_layout(name: str, rate_hz: float | None, default_hz: float, cell_m: float) -> Layout:
     from stirwave.layout import MAX_RATE_HZ
     from stirwave.simulator import grid_links, single_link, widar_links
     from stirwave.site.file import load_site
@@ -111,7 +111,7 @@ def _choose_layout(name: str, rate_hz: float | None, default_hz: float, cell_m: 
     return layout.model_copy(update={"links": links})
 
 
-def _prepare_folder(out: Path, layout: "Layout", seconds: float, streams: int, force: bool) -> None:
+def _prepare_folder(out: Path, layout: Layout, seconds: float, streams: int, force: bool) -> None:
     """Simulated logs must never replace or mix with recorded ones."""
     from stirwave.simulator.takes import remove_simulation
     from stirwave_collector.framing import HEADER_BYTES, matrix_bytes

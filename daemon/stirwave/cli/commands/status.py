@@ -32,7 +32,7 @@ def status(
         print("", *notes, sep="\n")
 
 
-def _summary(report: "Status") -> list[str]:
+def _summary(report: Status) -> list[str]:
     from stirwave.ingest.status import describe_links
     from stirwave.outputs.lines import format_event
 
@@ -51,7 +51,7 @@ def _summary(report: "Status") -> list[str]:
     return lines
 
 
-def _link_row(link: "LinkStatus") -> list[str]:
+def _link_row(link: LinkStatus) -> list[str]:
     if link.state == "silent":
         return [link.name, link.state, "0", *"-" * 6]
     return [
@@ -65,12 +65,12 @@ def _link_row(link: "LinkStatus") -> list[str]:
     ]
 
 
-def _print_counts(report: "Status") -> None:
+def _print_counts(report: Status) -> None:
     rows = [{"link": link.name, **link.counts.model_dump()} for link in report.links]
     print_table([key.replace("_", " ") for key in rows[0]], ([*row.values()] for row in rows))
 
 
-def _notes(report: "Status") -> list[str]:
+def _notes(report: Status) -> list[str]:
     notes = [
         f"{link.name}: {link.reason}. Remedy: {link.remedy}."
         for link in report.links
