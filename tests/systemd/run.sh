@@ -4,22 +4,23 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 work=$(realpath -m "$1")
-base=$work/base
+base=$work/forky  # the first Debian with Python 3.14
 root=$work/root
 
-if [[ ! -e $work/base.done ]]; then
+if [[ ! -e $base.done ]]; then
     rm -rf "$base"
     mkdir -p "$base"
     # In a mount namespace of its own, so that no mount outlives an interrupted run.
     unshare --mount debootstrap --variant=minbase \
-        --include=systemd-sysv,udev,linux-image-cloud-amd64,python3-venv,iproute2 bookworm "$base"
-    touch "$work/base.done"
+        --include=systemd-sysv,udev,linux-image-cloud-amd64,python3-venv,iproute2 \
+        forky "$base" "" sid  # the default mirror, and a script that an older debootstrap has too
+    touch "$base.done"
 fi
 
 rm -rf "$root" "$work/disk.img"
 cp -a "$base" "$root"
 .venv/bin/python -m build --no-isolation --wheel --outdir "$root/srv/wheels" .
-.venv/bin/pip download --quiet --only-binary=:all: --python-version 3.11 \
+.venv/bin/pip download --quiet --only-binary=:all: \
     --dest "$root/srv/wheels" "$root"/srv/wheels/stirwave-*.whl
 inside() { env -i PATH=/usr/sbin:/usr/bin chroot "$root" "$@"; }
 inside python3 -m venv /opt/stirwave
