@@ -20,7 +20,7 @@ models-sen: .venv/.dev
 accuracy-sen: .venv/.dev
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.sen
 
-# Four trainings, about 35 minutes. ARGS="--splits fold=1" runs one.
+# Four trainings, about an hour. ARGS="--splits fold=1" runs one.
 accuracy-profiles: .venv/.dev | $(WIDAR_BVP)
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.projected_profiles $(WIDAR_BVP) --networks default $(ARGS)
 
@@ -28,6 +28,7 @@ accuracy-profiles: .venv/.dev | $(WIDAR_BVP)
 accuracy-profile-networks: .venv/.dev | $(WIDAR_BVP)
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.projected_profiles $(WIDAR_BVP) --minutes 0.5 $(ARGS)
 
+# Two trainings, about 45 minutes. ARGS="--stances given" runs one.
 accuracy-rendered-profiles: .venv/.dev | $(WIDAR_BVP)
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.rendered_profiles $(WIDAR_BVP) $(ARGS)
 
