@@ -1,5 +1,6 @@
 # The newest Python that ONNX Runtime has wheels for.
-PYTHON ?= python$(file < .python-version)
+PYTHON_VERSION := $(strip $(file < .python-version))
+PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
 # Many tests wait on real-time streams, so more workers than cores still help.
 PYTEST_OPTIONS := -n 4 --dist loadfile --no-loadscope-reorder
@@ -25,7 +26,8 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 .venv/.python: .python-version
-	@$(PYTHON) -c '' || { echo "Install Python $(file < $<), or set PYTHON to one" >&2; exit 2; }
+	@$(PYTHON) --version | grep -qF 'Python $(PYTHON_VERSION).' \
+		|| { echo "Install Python $(PYTHON_VERSION), or set PYTHON to its path" >&2; exit 2; }
 	$(PYTHON) -m venv --clear .venv
 	touch $@
 

@@ -35,6 +35,11 @@ def test_init_writes_a_site_and_host_folders_that_agree(tmp_path, layout, links)
         assert stat.S_IMODE(secret.stat().st_mode) == 0o600
 
 
+def test_an_unknown_layout_is_refused_in_plain_words(tmp_path, run):
+    refusal = run("stirwave", "init", "--layout", "ring", cwd=tmp_path, status=2)
+    assert "'--layout': 'ring' is not one of 'comute'" in refusal.stderr
+
+
 def test_every_commented_setting_of_a_new_site_is_valid(tmp_path):
     init(tmp_path)
     lines = (tmp_path / "site.toml").read_text().splitlines()

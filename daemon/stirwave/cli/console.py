@@ -1,6 +1,5 @@
 """What all commands share: results on standard output, and the rest on standard error."""
 
-import atexit
 import dataclasses
 import gc
 import io
@@ -63,11 +62,10 @@ def run(app: typer.Typer, program: str) -> None:
         logging.getLogger(package).setLevel(logging.INFO)
     # Start-up makes many objects that last, and searching them for cycles is a fifth of its cost.
     gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name=program, standalone_mode=False))
     except typer.TyperException as error:
-        cause = error.format_message()
+        cause = error.format_message().replace(": Value error, ", ": ", 1)
         _fail(program, f"{cause}{'' if cause.endswith(('.', '?')) else '.'} See --help.")
     except UserError as error:
         _fail(program, str(error))

@@ -1,5 +1,7 @@
 """The entry point of `stirwave`."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -15,4 +17,6 @@ def main() -> None:
     # Reading every command's options would be a twentieth of a command's start-up.
     for name in [name for name in names if [name] == sys.argv[1:2]] or names:
         app.command()(getattr(importlib.import_module(f"{commands.__name__}.{name}"), name))
+    # Skips the last search for cycles. Not in training, where Triton would report them as leaks.
+    atexit.register(gc.freeze)
     run(app, "stirwave")

@@ -17,6 +17,7 @@ from stirwave.sensing.pipeline import Pipeline
 from stirwave.site.file import Site
 from stirwave.site.keys import read_secret_key
 from stirwave.site.template import HOSTS_FOLDER
+from stirwave.storage.paths import exists
 from stirwave_collector import config
 from stirwave_collector.errors import CollectorError
 
@@ -81,7 +82,7 @@ def _folder_warnings(site: Site, name: str, daemon_key: str) -> Iterator[str]:
     """A host's folder that is still beside the site must agree with it."""
     assert site.path is not None
     folder = site.path.parent / HOSTS_FOLDER / name
-    if not folder.is_dir():
+    if not (exists(folder) and folder.is_dir()):
         return
     try:
         host = config.load(folder)

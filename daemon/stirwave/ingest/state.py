@@ -10,6 +10,7 @@ from stirwave.ingest.problems import Problems
 from stirwave.sensing.baseline import Baseline
 from stirwave.site.file import Site
 from stirwave.storage.baselines import load_baseline, save_baseline
+from stirwave.storage.paths import exists
 
 BASELINE_FILE = "baseline.json"
 
@@ -34,7 +35,7 @@ class BaselineStore:
 
     def load(self) -> Baseline | None:
         try:
-            return load_baseline(self._path) if self._path.exists() else None
+            return load_baseline(self._path) if exists(self._path) else None
         except (UserError, OSError) as error:
             self._problems.report("baseline", f"learning a new baseline: {error}")
             return None

@@ -12,6 +12,7 @@ from stirwave.csi.records import ANTENNAS, SUBCARRIERS, headers, stack_records
 from stirwave.errors import UserError
 from stirwave.layout import check_rate
 from stirwave.storage.logs import has_dead_clock, has_host_times, not_a_log, read_batches
+from stirwave.storage.paths import exists
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ def read_log(path: str | Path, *, scaled: bool = True, rate_hz: float | None = N
     path = Path(path)
     check_rate(rate_hz)
     if not path.is_file():
-        raise UserError(f"{path} {'is not a single log' if path.exists() else 'does not exist'}")
+        raise UserError(f"{path} {'is not a single log' if exists(path) else 'does not exist'}")
     clock = LinkClock(rate_hz)
     csi = np.zeros((0, 0, ANTENNAS, SUBCARRIERS), np.complex64)
     header_bytes, times_us, count = [], [], 0

@@ -19,6 +19,7 @@ from stirwave.storage.logs import (
     log_stem,
     not_a_log,
 )
+from stirwave.storage.paths import exists
 from stirwave.storage.text import natural_order
 
 JOURNAL_FILE = "journal.msgpack"
@@ -87,7 +88,7 @@ def open_take(path: str | Path) -> Take:
             )
         path = parts[0] if parts else path
         return _gather(path, [file for file in path.iterdir() if file.is_file()])
-    if path.exists():
+    if exists(path):
         raise UserError(f"{path} is not a regular file or a folder")
     # Widar's folders hold thousands of files, so their names are tried instead of listed.
     receivers = (path.with_name(f"{path.name}-r{number}.dat") for number in range(1, 33))

@@ -12,7 +12,7 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
     try:
         if path.stat().st_size > max_bytes:
             raise UserError(f"{path} is over the limit of {max_bytes >> 20} MB")
-        if path.exists() and not path.is_file():
+        if not path.is_file():
             raise UserError(f"{path} is not a file")
         return path.read_bytes()
     except OSError as error:

@@ -16,6 +16,7 @@ from stirwave.errors import UserError
 from stirwave.layout import Layout, Link
 from stirwave.storage import widar_facts
 from stirwave.storage.datasets import Dataset, Row
+from stirwave.storage.paths import exists
 from stirwave.storage.text import natural_order
 
 FOLDS = 10
@@ -53,7 +54,7 @@ class Tree:
 def scan_tree(folder: Path, suffix: str) -> Tree:
     """The takes under `folder`, from names alone: raw logs for `.dat`, or `.mat` files."""
     if not folder.is_dir():
-        raise UserError(f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}")
+        raise UserError(f"{folder} {'is not a folder' if exists(folder) else 'does not exist'}")
     tree, takes = Tree(), {}
     for path, date in _files(folder, suffix):
         name = _NAME.fullmatch(path.stem)

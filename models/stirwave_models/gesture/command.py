@@ -31,7 +31,7 @@ def gesture(
     dataset: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[DATASET]", help="Takes labelled with `gesture`, Widar3.0 logs or .mat files."
+            metavar="DATASET", help="Takes labelled with `gesture`, Widar3.0 logs or .mat files."
         ),
     ] = None,
     arch: Annotated[

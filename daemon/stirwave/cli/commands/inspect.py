@@ -8,7 +8,7 @@ from stirwave.printable import printable
 
 
 def inspect(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", show_default=False)],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", show_default=False)],
     as_json: JsonOption = False,
 ) -> None:
     """Describe a log, take, recording, dataset or model."""

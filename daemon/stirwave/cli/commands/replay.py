@@ -17,7 +17,7 @@ _MOMENT = "Seconds from the start, Unix seconds, a time of day, or an ISO date a
 
 
 def replay(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", show_default=False)],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", show_default=False)],
     site_file: SiteOption = None,
     model_files: Annotated[
         list[str] | None,

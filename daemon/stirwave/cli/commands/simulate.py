@@ -10,6 +10,7 @@ import typer
 
 from stirwave.cli.console import JsonOption, print_json, progress
 from stirwave.errors import UserError
+from stirwave.storage.paths import exists
 
 if TYPE_CHECKING:
     from stirwave.layout import Layout
@@ -100,7 +101,7 @@ def _choose_layout(name: str, rate_hz: float | None, default_hz: float, cell_m: 
     ready = {"comute": lambda: grid_links(cell_m), "widar": widar_links, "single": single_link}
     if name in ready:
         layout, rate_hz = ready[name](), rate_hz or default_hz
-    elif Path(name).exists():
+    elif exists(Path(name)):
         layout = load_site(Path(name)).layout
     else:
         raise UserError(f"--layout {name} is not {', '.join(ready)} or a site file")
