@@ -28,7 +28,7 @@ accuracy-profiles: .venv/.dev | $(WIDAR_BVP)
 accuracy-profile-networks: .venv/.dev | $(WIDAR_BVP)
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.projected_profiles $(WIDAR_BVP) --minutes 0.5 $(ARGS)
 
-# Two trainings, about 45 minutes. ARGS="--stances given" runs one.
+# Two trainings, about 40 minutes. ARGS="--stances given" runs one.
 accuracy-rendered-profiles: .venv/.dev | $(WIDAR_BVP)
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.rendered_profiles $(WIDAR_BVP) $(ARGS)
 
