@@ -8,7 +8,7 @@ from stirwave_models.gesture.dense_network import DenseNet
 from stirwave_models.gesture.network import CONTEXT_FRAMES, DILATIONS, StreamNet
 from stirwave_models.gesture.tally import Tally
 
-_NETWORK_SAY = 0.7  # on the label, where the tally has 1
+_TALLY_SAY = 0.35  # where the network has 1; more costs known people what it gains for new ones
 
 
 class Live(nn.Module):
@@ -34,7 +34,7 @@ class LiveNet(Live):
             return self._answer(inputs, memory)
         answers, kept = self._answer(inputs, memory[:, : self._width])
         logits, read = self.tally(inputs, memory[:, self._width :])
-        answers = torch.cat([_NETWORK_SAY * answers[..., :-3] + logits, answers[..., -3:]], 2)
+        answers = torch.cat([answers[..., :-3] + _TALLY_SAY * logits, answers[..., -3:]], 2)
         return answers, torch.cat([kept, read[..., -self.memory_shape[2] :]], 1)
 
     def _answer(self, inputs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
